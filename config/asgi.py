@@ -1,0 +1,17 @@
+"""Sockets and event streams go to consumers; everything else goes to Django's views."""
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
+from django.urls import re_path
+
+views = get_asgi_application()
+
+from runs.api import routing as streams  # noqa: E402  (models need Django set up)
+from runs.live import routing as sockets  # noqa: E402
+
+application = ProtocolTypeRouter(
+    {
+        "http": URLRouter([*streams.urlpatterns, re_path("", views)]),
+        "websocket": URLRouter(sockets.urlpatterns),
+    }
+)

@@ -1,0 +1,20 @@
+"""The `countersign` command, which `manage.py` also runs."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    # Agents load from the working directory. It comes last, so that it shadows nothing.
+    sys.path.append(str(Path.cwd()))
+    try:
+        import_module(settings_module)
+        execute_from_command_line()
+    except ImproperlyConfigured as error:
+        sys.exit(f"error: {error}")

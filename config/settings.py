@@ -1,0 +1,184 @@
+"""Everything that varies comes from the environment; docs/configuration.md lists it."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+from config import environment as env
+from runs.keyfiles import read_or_create
+
+BASE_DIR = Path(__file__).resolve().parent.parent
+
+# Countersign
+
+COUNTERSIGN_DATA_DIR = (
+    Path(env.text("COUNTERSIGN_DATA_DIR", platformdirs.user_data_dir("countersign")))
+    .expanduser()
+    .resolve()
+)
+COUNTERSIGN_PUBLIC_URL = env.origin("COUNTERSIGN_PUBLIC_URL")
+COUNTERSIGN_AGENTS = env.names("COUNTERSIGN_AGENTS", "runs.study.agent:agent")
+COUNTERSIGN_APPS = ["runs.study", *env.names("COUNTERSIGN_APPS")]
+COUNTERSIGN_MCP_CONFIG = env.text("COUNTERSIGN_MCP_CONFIG")
+COUNTERSIGN_MODEL = env.text("COUNTERSIGN_MODEL")
+COUNTERSIGN_MODEL_TIMEOUT = env.number("COUNTERSIGN_MODEL_TIMEOUT", 180)
+COUNTERSIGN_MODEL_RETRIES = env.number("COUNTERSIGN_MODEL_RETRIES", 5, minimum=0)
+COUNTERSIGN_MAX_STEPS = env.number("COUNTERSIGN_MAX_STEPS", 25)
+COUNTERSIGN_MAX_ACTIVE_RUNS = env.number("COUNTERSIGN_MAX_ACTIVE_RUNS", 10)
+COUNTERSIGN_WORKER_RUNS = env.number("COUNTERSIGN_WORKER_RUNS", 250)
+COUNTERSIGN_TAKEOVER_SECONDS = env.number("COUNTERSIGN_TAKEOVER_SECONDS", 15, minimum=2)
+COUNTERSIGN_DAILY_TOKENS = env.number("COUNTERSIGN_DAILY_TOKENS", 0, minimum=0)
+COUNTERSIGN_PRUNE_DAYS = env.number("COUNTERSIGN_PRUNE_DAYS", 0, minimum=0)
+COUNTERSIGN_SIGNING_KEY = env.text("COUNTERSIGN_SIGNING_KEY")
+COUNTERSIGN_METRICS_TOKEN = env.text("COUNTERSIGN_METRICS_TOKEN")
+COUNTERSIGN_ALLOWED_ORIGINS = env.names("COUNTERSIGN_ALLOWED_ORIGINS")
+COUNTERSIGN_WEBHOOK_URL = env.url("COUNTERSIGN_WEBHOOK_URL", ["https", "http"])
+COUNTERSIGN_WEBHOOK_SECRET = env.text("COUNTERSIGN_WEBHOOK_SECRET")
+DATABASE_URL = env.url("DATABASE_URL", ["postgres", "postgresql"])
+REDIS_URL = env.url("REDIS_URL", ["redis", "rediss", "unix"])
+EMAIL_URL = env.url("EMAIL_URL", ["smtp", "smtp+tls", "smtp+ssl", "consolemail", "filemail"])
+
+try:
+    COUNTERSIGN_DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    SECRET_KEY = env.text("COUNTERSIGN_SECRET_KEY") or read_or_create(
+        COUNTERSIGN_DATA_DIR / "keys" / "secret", lambda: secrets.token_urlsafe(48)
+    )
+except OSError as error:
+    raise ImproperlyConfigured(
+        f"Cannot use the data folder {COUNTERSIGN_DATA_DIR}: {error.strerror}. "
+        "Set COUNTERSIGN_DATA_DIR to a folder that you can write to."
+    ) from error
+
+# Application
+
+DEBUG = False
+ROOT_URLCONF = "config.urls"
+ASGI_APPLICATION = "config.asgi.application"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "runs",
+    "runs.accounts",
+    "runs.audit",
+    "approvals",
+    *COUNTERSIGN_APPS,
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "django_htmx",
+    "axes",
+    "ninja",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "runs.pages.refusals.RefusalMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+# A clone has this folder; a wheel carries its files inside the `runs` app.
+STATICFILES_DIRS = [BASE_DIR / "static"] if (BASE_DIR / "manage.py").exists() else []
+SERVESTATIC_USE_FINDERS = True
+MEDIA_ROOT = env.text("COUNTERSIGN_ARTIFACT_DIR") or COUNTERSIGN_DATA_DIR / "artifacts"
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [BASE_DIR / "config" / "locale"]
+TIME_ZONE = "UTC"
+
+# Storage
+
+DATABASES: dict[str, dict[str, Any]]
+if DATABASE_URL:
+    DATABASES = {"default": environ.Env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}}
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 20}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": COUNTERSIGN_DATA_DIR / "countersign.sqlite3",
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 20,
+                "init_command": "PRAGMA journal_mode=WAL",
+            },
+        }
+    }
+
+if EMAIL_URL:
+    vars().update(environ.Env.email_url_config(EMAIL_URL))
+EMAIL_TIMEOUT = 20
+
+# Security
+
+_public = urlsplit(COUNTERSIGN_PUBLIC_URL)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [_public.hostname])]
+CSRF_TRUSTED_ORIGINS = [COUNTERSIGN_PUBLIC_URL] if COUNTERSIGN_PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+DEFAULT_FROM_EMAIL = env.text(
+    "COUNTERSIGN_EMAIL_FROM", f"countersign@{_public.hostname or 'localhost'}"
+)
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "filters": {"run": {"()": "runs.logs.RunIdFilter"}},
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(run)s %(message)s"}},
+    "handlers": {
+        "console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["run"]}
+    },
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django": {"level": "ERROR"}},
+}

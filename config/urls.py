@@ -1,0 +1,19 @@
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.contrib import admin
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("runs.pages.urls")),
+    path("", include("runs.accounts.urls")),
+    path("", include("runs.audit.urls")),
+    path("", include("approvals.urls")),
+    path("admin/", admin.site.urls),
+    # An agent's own app serves its pages under its last name: runs.study at /study/.
+    *(
+        path(f"{app.rpartition('.')[2]}/", include(f"{app}.urls"))
+        for app in settings.COUNTERSIGN_APPS
+        if find_spec(f"{app}.urls")
+    ),
+]

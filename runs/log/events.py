@@ -1,0 +1,345 @@
+"""Every type of event with its payload, and the envelope around it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel
+
+VERSION = 1
+
+Level = Literal["none", "requester", "reviewer"]
+Resolution = Literal["approved", "rejected", "superseded", "expired", "withdrawn"]
+
+PAYLOADS: dict[str, type["Payload"]] = {}
+
+
+class Payload(BaseModel):
+    type: ClassVar[str]
+
+    def __init_subclass__(cls, type: str) -> None:
+        cls.type = type
+        PAYLOADS[type] = cls
+
+
+@dataclass(slots=True)
+class Event:
+    run_id: str
+    seq: int
+    type: str
+    at: datetime
+    data: dict[str, Any]
+    actor: str = ""  # the person's name as it was; empty for the worker
+    v: int = VERSION
+    hash: str | None = None
+    signature: str = ""
+
+    @property
+    def payload(self) -> Payload | None:
+        """The typed data, or None for an event that this release does not know."""
+        known = PAYLOADS.get(self.type) if self.v <= VERSION else None
+        return known.model_validate(self.data) if known else None
+
+    def as_json(self) -> dict[str, Any]:
+        """The event as clients receive it."""
+        return {
+            "id": f"{self.run_id}:{self.seq}",
+            "run_id": self.run_id,
+            "seq": self.seq,
+            "v": self.v,
+            "type": self.type,
+            "at": self.at.isoformat(timespec="microseconds"),
+            "actor": self.actor,
+            "data": self.data,
+        }
+
+    @classmethod
+    def from_json(cls, item: dict[str, Any]) -> "Event":
+        return cls(
+            run_id=item["run_id"],
+            seq=item["seq"],
+            type=item["type"],
+            at=datetime.fromisoformat(item["at"]),
+            data=item["data"],
+            actor=item["actor"],
+            v=item["v"],
+            hash=item.get("hash"),
+            signature=item.get("signature", ""),
+        )
+
+
+class Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # US dollars
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=sum(costs) if costs else None,
+        )
+
+
+class Preview(BaseModel, extra="forbid"):
+    """What a call will do, in words for the person who signs it."""
+
+    action: str
+    target: str = ""
+    impact: str = ""
+    details: str = ""  # longer text, such as the body of an email
+
+
+class Plan(BaseModel):
+    """Exactly what a person signs. `secrets` holds a salted digest for each secret argument."""
+
+    run_id: str
+    call_id: str
+    agent: str
+    tool: str
+    arguments: dict[str, Any]
+    secrets: dict[str, str] = {}
+    preview: Preview
+    reversible: bool = False
+    undoes: str | None = None
+
+
+class Signers(BaseModel):
+    """Who must agree: the requester, `quorum` reviewers (of `group`, if named), or both."""
+
+    requester: bool = False
+    quorum: int = 0
+    group: str = ""
+
+
+# Runs
+
+
+class RunQueued(Payload, type="run.queued"):
+    conversation_id: str
+    agent: str
+    prompt: str
+    regenerates: str | None = None
+
+
+class RunStarted(Payload, type="run.started"):
+    pass
+
+
+class RunWaiting(Payload, type="run.waiting"):
+    pass
+
+
+class RunResumed(Payload, type="run.resumed"):
+    reason: Literal["answered", "continue", "retry", "recovered"]
+
+
+class RunRetrying(Payload, type="run.retrying"):
+    attempt: int
+    code: str
+
+
+class CancelRequested(Payload, type="run.cancel.requested"):
+    pass
+
+
+class RunCancelled(Payload, type="run.cancelled"):
+    pass
+
+
+class RunIncomplete(Payload, type="run.incomplete"):
+    reason: Literal["step_limit", "length"]
+    resumable: bool = True
+
+
+class RunFailed(Payload, type="run.failed"):
+    code: str
+    message: str
+    retryable: bool
+
+
+class RunCompleted(Payload, type="run.completed"):
+    usage: Usage
+    citations: list[str] = []  # the ids of the run's sources
+
+
+class StepCompleted(Payload, type="step.completed"):
+    """One request to the model was answered."""
+
+    model: str
+    seconds: float
+    usage: Usage
+
+
+# Messages
+
+
+class MessageStarted(Payload, type="message.started"):
+    message_id: str
+
+
+class MessageDelta(Payload, type="message.delta"):
+    message_id: str
+    text: str
+
+
+class MessageCompleted(Payload, type="message.completed"):
+    message_id: str
+    text: str
+    status: Literal["completed", "stopped", "interrupted"]
+
+
+# Tools
+
+
+class ToolRequested(Payload, type="tool.requested"):
+    call_id: str
+    name: str
+
+
+class ToolInputReady(Payload, type="tool.input_ready"):
+    call_id: str
+    arguments: dict[str, Any]  # without the secret ones
+    secret: list[str] = []
+    summary: str = ""
+    effect: bool = False
+    reversible: bool = False
+
+
+class ToolStarted(Payload, type="tool.started"):
+    call_id: str
+    idempotency_key: str
+
+
+class ToolCompleted(Payload, type="tool.completed"):
+    call_id: str
+    summary: str = ""
+    result: str = ""  # an excerpt
+    artifact_id: str | None = None  # where the whole of a large result is
+
+
+class ToolFailed(Payload, type="tool.failed"):
+    call_id: str
+    error: str
+
+
+class ToolDenied(Payload, type="tool.denied"):
+    call_id: str
+    reason: str
+
+
+class ToolUnknown(Payload, type="tool.unknown"):
+    call_id: str
+    cause: Literal["crash", "timeout"]
+    alive: bool = False  # still executing, so nobody may settle it yet
+
+
+class ToolSettled(Payload, type="tool.settled"):
+    call_id: str
+    happened: bool
+    note: str = ""
+
+
+# Undo. An undo is a call of its own, so tool and approval events come between these.
+
+
+class UndoRequested(Payload, type="undo.requested"):
+    call_id: str
+    undoes: str
+
+
+class UndoCompleted(Payload, type="undo.completed"):
+    call_id: str
+
+
+class UndoFailed(Payload, type="undo.failed"):
+    call_id: str
+
+
+# Approvals
+
+
+class ApprovalRequired(Payload, type="approval.required"):
+    approval_id: str
+    plan_hash: str
+    plan: Plan
+    signers: Signers
+    expires_at: datetime
+    replaces: str | None = None
+
+
+class ApprovalVoted(Payload, type="approval.voted"):
+    approval_id: str
+    plan_hash: str
+    decision: Literal["approve", "reject", "edit"]
+    role: Literal["requester", "reviewer"]
+    reason: str = ""
+
+
+class ApprovalResolved(Payload, type="approval.resolved"):
+    approval_id: str
+    status: Resolution
+    reason: str = ""
+
+
+class ApprovalRefused(Payload, type="approval.refused"):
+    """Somebody tried to decide, and the server said no."""
+
+    approval_id: str
+    decision: str
+    plan_hash: str
+    code: str
+
+
+# Other parts
+
+
+class QuestionAsked(Payload, type="question.asked"):
+    question_id: str
+    call_id: str
+    text: str
+    choices: list[str] = []
+    deadline: datetime | None = None
+
+
+class QuestionAnswered(Payload, type="question.answered"):
+    question_id: str
+    status: Literal["answered", "expired", "withdrawn"]
+    answer: str | None = None
+
+
+class ProgressUpdated(Payload, type="progress.updated"):
+    call_id: str
+    label: str
+    count: int
+    total: int | None = None
+
+
+class SourceAdded(Payload, type="source.added"):
+    source_id: str
+    title: str
+    url: str = ""
+    snippet: str = ""
+
+
+class ArtifactCreated(Payload, type="artifact.created"):
+    artifact_id: str
+    call_id: str
+    name: str
+    media_type: str
+    size: int
+    summary: str = ""
+
+
+class DataAdded(Payload, type="data.added"):
+    data_id: str
+    name: str
+    value: Any
+
+
+class NoticeAdded(Payload, type="notice.added"):
+    """Something that the member should know, such as that older turns were left out."""
+
+    code: str
+    text: str

@@ -1,0 +1,63 @@
+"""Tells listeners what has been committed. A push may be lost, doubled or late without harm."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from runs.log.events import Event
+
+
+@dataclass(slots=True)
+class Push:
+    """A run as it stands after a commit. `events` are the new ones, or none: read the log."""
+
+    run_id: str
+    conversation_id: str
+    user_id: int | None
+    status: str
+    last_seq: int
+    due: bool = False
+    events: Sequence[Event] = ()
+
+
+Listener = Callable[[Sequence[Push]], None]
+
+_listeners: dict[Listener, asyncio.AbstractEventLoop] = {}
+_relays: dict[Listener, asyncio.AbstractEventLoop] = {}
+
+
+@contextmanager
+def listening(listener: Listener, *, own_commits_only: bool = False) -> Iterator[None]:
+    """Call `listener` on the running loop with each batch of pushes. It must not block."""
+    registry = _relays if own_commits_only else _listeners
+    registry[listener] = asyncio.get_running_loop()
+    try:
+        yield
+    finally:
+        del registry[listener]
+
+
+def after_commit(action: Callable[[], object]) -> None:
+    """Run `action` once the transaction has committed. Its failure never fails the write."""
+    transaction.on_commit(lambda: action(), robust=True)
+
+
+def publish(pushes: Sequence[Push]) -> None:
+    """Push this process's own writes, after the commit."""
+    after_commit(lambda: deliver(pushes))
+    after_commit(lambda: _call(_relays, pushes))
+
+
+def deliver(pushes: Sequence[Push]) -> None:
+    """Hand pushes to this process's listeners, from any thread."""
+    _call(_listeners, pushes)
+
+
+def _call(registry: dict[Listener, asyncio.AbstractEventLoop], pushes: Sequence[Push]) -> None:
+    for listener, loop in list(registry.items()):
+        # An empty context, or a task that the listener starts would belong to the writer's request.
+        loop.call_soon_threadsafe(listener, pushes, context=contextvars.Context())

@@ -1,0 +1,42 @@
+"""Why an action was refused, in words for the person who asked. Pages and the API both show it."""
+
+
+class Refusal(Exception):
+    status: int
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class Invalid(Refusal):
+    """The input is wrong. `fields` maps the name of each wrong field to its error."""
+
+    status = 400
+
+    def __init__(self, code: str, message: str, fields: dict[str, str] | None = None) -> None:
+        super().__init__(code, message)
+        self.fields = fields or {}
+
+
+class Forbidden(Refusal):
+    """The person may see this, but not do it."""
+
+    status = 403
+
+
+class NotFound(Refusal):
+    """It does not exist, or the person may not know that it does."""
+
+    status = 404
+
+
+class Conflict(Refusal):
+    """It is in the wrong state, or has changed since the person saw it."""
+
+    status = 409
+
+
+class TooMany(Refusal):
+    status = 429

@@ -1,0 +1,33 @@
+"""Threads for blocking work that may use the database."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from django.db import connection
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class DatabaseThreads(ThreadPoolExecutor):
+    """Each job runs in its caller's context, and returns its pooled connection afterwards."""
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        def job() -> T:
+            try:
+                return fn(*args, **kwargs)
+            finally:
+                if connection.vendor != "sqlite":
+                    connection.close()
+
+        return super().submit(contextvars.copy_context().run, job)
+
+    async def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.wrap_future(self.submit(fn, *args, **kwargs))
+
+
+# Reads for sockets, streams and sweeps. They never wait behind a page or the log's writer.
+readers = DatabaseThreads(4, "reader")

@@ -1,0 +1,25 @@
+"""The product's own settings, on a throw-away data folder."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_folder = tempfile.mkdtemp(prefix="countersign-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+
+# A developer's own settings must never point the tests at real data or a real provider.
+for _name in list(os.environ):
+    if _name.startswith(("COUNTERSIGN_", "OPENAI_", "ANTHROPIC_", "DATABASE_", "REDIS_", "EMAIL_")):
+        del os.environ[_name]
+os.environ["COUNTERSIGN_DATA_DIR"] = _folder
+
+from config.settings import *  # noqa: E402, F403
+from config.settings import DATABASES  # noqa: E402
+
+# A file, so that threads and server processes share it. It is the one that `serve` would open.
+DATABASES["default"]["TEST"] = {"NAME": str(DATABASES["default"]["NAME"])}
+PASSWORD_HASHERS = [
+    "django.contrib.auth.hashers.MD5PasswordHasher",
+    "django.contrib.auth.hashers.PBKDF2PasswordHasher",
+]
