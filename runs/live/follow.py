@@ -1,0 +1,106 @@
+"""Gives each follower of a run its events in order, from pushes or else from the log."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from weakref import WeakKeyDictionary
+
+from django.db import Error as DatabaseError
+
+from runs.log.events import Event
+from runs.log.push import Push, listening
+from runs.log.read import events_after
+from runs.threads import readers
+
+logger = logging.getLogger(__name__)
+
+# The most events that a follower holds, and that one batch has.
+BATCH = 500
+RETRY_SECONDS = 1.0
+
+
+class Follower:
+    """Iterate over it for batches of events after `cursor`. It never ends by itself.
+
+    Only pruned deltas are ever missing. A follower that is not read holds at most one batch.
+    """
+
+    def __init__(self, run_id: str, cursor: int) -> None:
+        self.run_id = run_id
+        self.cursor = cursor
+        self._held: list[Event] = []
+        self._is_behind = True  # the log may have events that are not held
+        self._news = asyncio.Event()
+
+    def offer(self, push: Push) -> None:
+        known = self._held[-1].seq if self._held else self.cursor
+        if push.last_seq <= known:
+            return
+        if push.events and push.events[0].seq == known + 1 and len(self._held) < BATCH:
+            self._held.extend(push.events)
+        else:
+            self._is_behind = True
+        self._news.set()
+
+    def __aiter__(self) -> AsyncIterator[list[Event]]:
+        return self
+
+    async def __anext__(self) -> list[Event]:
+        """Safe to cancel, so a time-out around it loses nothing."""
+        while not self._held:
+            if self._is_behind:
+                await self._catch_up()
+            else:
+                self._news.clear()
+                await self._news.wait()
+        batch, self._held = self._held, []
+        self.cursor = batch[-1].seq
+        return batch
+
+    async def _catch_up(self) -> None:
+        self._is_behind = False  # before the read: a push during it may set this again
+        is_complete = False
+        try:
+            stored = await readers.run(events_after, self.run_id, self.cursor, limit=BATCH)
+            self._held = max(stored, self._held, key=len)
+            is_complete = len(stored) < BATCH
+        except DatabaseError as error:
+            logger.warning("Cannot read the log of run %s: %s", self.run_id, error)
+            await asyncio.sleep(RETRY_SECONDS)
+        finally:
+            self._is_behind |= not is_complete
+
+
+class _Hub:
+    """One listener for all the followers on a loop."""
+
+    def __init__(self) -> None:
+        self.followers: dict[str, set[Follower]] = {}
+        self.subscription = ExitStack()
+
+    def hear(self, pushes: Sequence[Push]) -> None:
+        for push in pushes:
+            for follower in self.followers.get(push.run_id, ()):
+                follower.offer(push)
+
+
+_hubs: WeakKeyDictionary[asyncio.AbstractEventLoop, _Hub] = WeakKeyDictionary()
+
+
+@contextmanager
+def following(run_id: str, after: int) -> Iterator[Follower]:
+    """Follow a run from the cursor `after`. The caller has checked permission."""
+    hub = _hubs.setdefault(asyncio.get_running_loop(), _Hub())
+    if not hub.followers:
+        hub.subscription.enter_context(listening(hub.hear))
+    follower = Follower(run_id, after)
+    hub.followers.setdefault(run_id, set()).add(follower)
+    try:
+        yield follower
+    finally:
+        hub.followers[run_id].remove(follower)
+        if not hub.followers[run_id]:
+            del hub.followers[run_id]
+        if not hub.followers:
+            hub.subscription.close()
