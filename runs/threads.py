@@ -31,3 +31,5 @@ class DatabaseThreads(ThreadPoolExecutor):
 
 # Reads for sockets, streams and sweeps. They never wait behind a page or the log's writer.
 readers = DatabaseThreads(4, "reader")
+# Agents' own sync code: tools, previews, undos. A thread starts only when none is idle.
+tool_threads = DatabaseThreads(256, "tool")

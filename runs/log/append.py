@@ -72,17 +72,11 @@ class Log:
             ToolCall.objects.filter(id=tool.id).update(status=tool.status)
         columns = _columns(run).items()
         if changes := {name: value for name, value in columns if value != self._as_stored[name]}:
-            Run.objects.filter(id=run.id).update(**changes)
-            push = Push(
-                run_id=self.state.id,
-                conversation_id=self.state.conversation_id,
-                user_id=run.user_id,
-                status=run.status,
-                last_seq=run.last_seq,
-                due=run.due,
-                events=self.events,
-            )
-            publish([push])
+            if run._state.adding:
+                run.save(force_insert=True)
+            else:
+                Run.objects.filter(id=run.id).update(**changes)
+            publish([Push.of(run, self.events)])
         states.keep([self.state])
 
 
@@ -93,6 +87,14 @@ def locked(run_id: UUID | str) -> Iterator[Log]:
         log = Log(Run.objects.select_for_update(no_key=True).get(id=run_id))
         yield log
         log._store()
+
+
+@contextmanager
+def new_log(run: Run) -> Iterator[Log]:
+    """The same for a run that is not saved yet, inside the caller's transaction."""
+    log = Log(run)
+    yield log
+    log._store()
 
 
 @dataclass(slots=True)

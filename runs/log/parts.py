@@ -232,3 +232,7 @@ class RunState:
             for tool in self.all(ToolPart)
             if tool.effect and not tool.undoes and tool.status in ("completed", "unknown")
         ]
+
+    @property
+    def open_undos(self) -> list[ToolPart]:
+        return [tool for tool in self.all(ToolPart) if tool.undoes and tool.status not in FINISHED]

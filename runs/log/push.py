@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from runs.log.events import Event
+from runs.models import Run
 
 
 @dataclass(slots=True)
@@ -22,6 +23,18 @@ class Push:
     last_seq: int
     due: bool = False
     events: Sequence[Event] = ()
+
+    @classmethod
+    def of(cls, run: Run, events: Sequence[Event] = ()) -> "Push":
+        return cls(
+            str(run.id),
+            str(run.conversation_id),
+            run.user_id,
+            run.status,
+            run.last_seq,
+            run.due,
+            events,
+        )
 
 
 Listener = Callable[[Sequence[Push]], None]

@@ -1,0 +1,69 @@
+"""Who may see what. Pages, sockets and the API all load through here; the rest is not found."""
+
+from typing import TypeVar
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.db.models import Model, Q, QuerySet
+from django.utils.translation import gettext as _
+
+from runs.gate import gate
+from runs.models import Artifact, Conversation, Run, ToolCall
+from runs.refusals import Forbidden, NotFound
+from runs.roles import AUDITOR, has_role
+
+M = TypeVar("M", bound=Model)
+
+
+def visible_runs(user: User) -> QuerySet[Run]:
+    """One's own, those with an approval for one as a reviewer, and for an auditor all."""
+    if has_role(user, AUDITOR):
+        return Run.objects.all()
+    return Run.objects.filter(Q(user=user) | gate().reviewable_runs(user))
+
+
+def get_run(user: User, run_id: UUID | str) -> Run:
+    run = find(Run.objects.all(), run_id)
+    if run.user_id == user.id:
+        return run
+    return find(visible_runs(user), run_id)
+
+
+def get_own_run(user: User, run_id: UUID | str) -> Run:
+    run = get_run(user, run_id)
+    if run.user_id != user.id:
+        raise Forbidden("not_requester", _("Only the person who started this run can do that."))
+    return run
+
+
+def get_conversation(user: User, conversation_id: UUID | str) -> Conversation:
+    return find(Conversation.objects.filter(user=user), conversation_id)
+
+
+def get_artifact(user: User, artifact_id: UUID | str) -> Artifact:
+    artifact = find(Artifact.objects.all(), artifact_id)
+    get_run(user, artifact.run_id)
+    return artifact
+
+
+def may_settle(user: User, call: ToolCall) -> bool:
+    """Someone who could have approved the call, or the requester if it needed no approval."""
+    return gate().may_settle(user, call) if call.gated else call.run.user_id == user.id
+
+
+def is_latest(run: Run) -> bool:
+    """Whether no later run of its conversation has started. A withdrawn one never did."""
+    later = Run.objects.filter(conversation_id=run.conversation_id, number__gt=run.number)
+    return not later.filter(epoch__gt=0).exists()
+
+
+def find(rows: QuerySet[M], key: UUID | str) -> M:
+    try:
+        return rows.get(pk=key)
+    except (ObjectDoesNotExist, ValidationError):
+        raise not_found() from None
+
+
+def not_found() -> NotFound:
+    return NotFound("not_found", _("It does not exist, or it is not yours to see."))

@@ -1,0 +1,266 @@
+"""Every write to a run that a person can ask for. Pages and the API call the same function."""
+
+from typing import Literal
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone, translation
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from runs import access
+from runs.agents import get_agent
+from runs.log import events
+from runs.log.append import Log, locked, new_log
+from runs.log.parts import QuestionPart, ToolPart
+from runs.log.storable import storable_text
+from runs.models import ACTIVE, Conversation, Run, Status, ToolCall
+from runs.quota import check_quota
+from runs.refusals import Conflict, Forbidden, Invalid, TooMany
+from runs.worker import endings, ledger
+from runs.worker.dispatch import dispatch, lock_conversation, wake
+
+MAX_PROMPT_CHARACTERS = 100_000
+MAX_NOTE_CHARACTERS = 2_000
+MAX_KEY_CHARACTERS = 200
+
+
+def start_run(
+    *,
+    actor: User,
+    agent: str,
+    prompt: str,
+    conversation_id: UUID | str | None = None,
+    client_id: str = "",
+    idempotency_key: str | None = None,
+    regenerates: Run | None = None,
+) -> Run:
+    """Queue a run. It starts once the conversation's earlier runs have come to rest."""
+    get_agent(agent)
+    prompt = _typed_text(prompt)
+    client_id, idempotency_key = _key(client_id), _key(idempotency_key or "") or None
+    with transaction.atomic():
+        # The user's lock orders their starts, so the key, the limit and the numbering all hold.
+        _lock_user(actor)
+        if idempotency_key and (
+            first := Run.objects.filter(user=actor, idempotency_key=idempotency_key).first()
+        ):
+            return _repeated(first, agent, prompt, conversation_id)
+        _check_allowance(actor)
+        conversation = _advance_conversation(actor, agent, prompt, conversation_id, client_id)
+        run = Run(
+            conversation=conversation,
+            number=conversation.run_count,
+            user=actor,
+            user_name=actor.username,
+            agent=agent,
+            prompt=prompt,
+            language=translation.get_language() or settings.LANGUAGE_CODE,
+            idempotency_key=idempotency_key,
+            regenerates=regenerates,
+        )
+        with new_log(run) as log:
+            queued = events.RunQueued(
+                conversation_id=str(conversation.id),
+                agent=agent,
+                prompt=prompt,
+                regenerates=str(regenerates.id) if regenerates else None,
+            )
+            log.append(queued, actor=actor)
+            dispatch(log)
+    return run
+
+
+def regenerate_run(run_id: UUID | str, *, actor: User) -> Run:
+    """Answer the last prompt again, in a new run. The old answer stays on record."""
+    old = access.get_own_run(actor, run_id)
+    with transaction.atomic():
+        _lock_user(actor)
+        runs = Run.objects.filter(conversation_id=old.conversation_id)
+        if runs.filter(status__in=ACTIVE).exists() or not access.is_latest(old):
+            raise Conflict("not_latest", _("Only the last, finished answer can be regenerated."))
+        return start_run(
+            actor=actor,
+            agent=old.agent,
+            prompt=old.prompt,
+            conversation_id=old.conversation_id,
+            regenerates=old,
+        )
+
+
+def cancel_run(run_id: UUID | str, *, actor: User) -> Run:
+    """Ask a run to stop. Its worker confirms at the next safe point."""
+    with locked(access.get_own_run(actor, run_id).id) as log:
+        if log.state.at_rest:
+            raise _wrong_state(log)
+        if log.state.can_cancel:
+            log.append(events.CancelRequested(), actor=actor)
+            if log.run.worker is None:
+                endings.cancel(log)
+    return log.run
+
+
+def continue_run(run_id: UUID | str, *, actor: User) -> Run:
+    return _resume(run_id, actor, Status.INCOMPLETE, "continue")
+
+
+def retry_run(run_id: UUID | str, *, actor: User) -> Run:
+    return _resume(run_id, actor, Status.FAILED, "retry")
+
+
+def answer_question(
+    run_id: UUID | str, question_id: UUID | str, answer: str, *, actor: User
+) -> Run:
+    answer = _typed_text(answer)
+    with locked(access.get_own_run(actor, run_id).id) as log:
+        question = log.state.get(QuestionPart, question_id)
+        if question is None:
+            raise access.not_found()
+        if question.answer == answer:
+            return log.run
+        if question.status != "pending":
+            raise Conflict("not_pending", _("This question is no longer open."))
+        if question.deadline and question.deadline <= timezone.now():
+            raise Conflict("expired", _("The time for this question is up."))
+        if question.choices and answer not in question.choices:
+            raise Invalid("not_a_choice", _("The answer must be one of the choices."))
+        answered = events.QuestionAnswered(
+            question_id=question.id, status="answered", answer=answer
+        )
+        log.append(answered, actor=actor)
+        wake(log)
+    return log.run
+
+
+def settle_call(
+    run_id: UUID | str, call_id: UUID | str, *, happened: bool, note: str = "", actor: User
+) -> Run:
+    """Say whether a call with an unknown outcome had its effect."""
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise _too_long(note, MAX_NOTE_CHARACTERS)
+    with locked(access.get_run(actor, run_id).id) as log:
+        call, part = _call_and_part(log, call_id)
+        if not access.may_settle(actor, call):
+            raise Forbidden("not_a_signer", _("Only someone who could approve it can settle it."))
+        if part.settled_by == actor.username and happened == (part.status == "completed"):
+            return log.run
+        if part.status != "unknown":
+            raise Conflict("not_unknown", _("The outcome of this call is already known."))
+        if part.alive:
+            raise Conflict("still_running", _("The tool is still running. Wait for its result."))
+        ledger.settle(log, call, happened=happened, note=storable_text(note), actor=actor)
+        wake(log)
+    return log.run
+
+
+def undo_call(run_id: UUID | str, call_id: UUID | str, *, actor: User) -> Run:
+    """Ask for a side effect to be undone. The undo needs the same approval as the call did."""
+    with locked(access.get_own_run(actor, run_id).id) as log:
+        call, part = _call_and_part(log, call_id)
+        if part.undo in ("undoing", "undone"):
+            return log.run
+        if not log.state.at_rest:
+            raise _wrong_state(log)
+        if not part.can_undo:
+            raise Conflict("not_reversible", _("This cannot be undone."))
+        ledger.request_undo(log, call, actor=actor)
+        dispatch(log)
+    return log.run
+
+
+def _resume(
+    run_id: UUID | str, actor: User, source: Status, reason: Literal["continue", "retry"]
+) -> Run:
+    run = access.get_own_run(actor, run_id)
+    with transaction.atomic():
+        _lock_user(actor)
+        lock_conversation(run.id)
+        with locked(run.id) as log:
+            if log.state.status != source:
+                raise _wrong_state(log)
+            if not access.is_latest(run):
+                raise Conflict("not_latest", _("A later run of this conversation has started."))
+            if not log.state.can_resume:
+                raise Conflict("not_resumable", _("This run cannot go on. Send a new message."))
+            _check_allowance(actor)
+            log.append(events.RunResumed(reason=reason), actor=actor)
+            log.run.crashes = 0
+            dispatch(log)
+    return log.run
+
+
+def _lock_user(user: User) -> None:
+    User.objects.select_for_update(no_key=True).filter(id=user.id).exists()
+
+
+def _check_allowance(user: User) -> None:
+    limit = settings.COUNTERSIGN_MAX_ACTIVE_RUNS
+    if Run.objects.filter(user=user, status__in=ACTIVE).count() >= limit:
+        message = _("You have %(limit)d active runs, which is the limit. Finish or stop one first.")
+        raise TooMany("too_many_runs", message % {"limit": limit})
+    check_quota(user.id)
+
+
+def _advance_conversation(
+    user: User, agent: str, prompt: str, conversation_id: UUID | str | None, client_id: str
+) -> Conversation:
+    """The conversation that gets one more run, made if it is new."""
+    conversation = None
+    if conversation_id:
+        conversation = access.get_conversation(user, conversation_id)
+    elif client_id:
+        known = Conversation.objects.filter(user=user, agent=agent, client_id=client_id)
+        conversation = known.first()
+    if conversation is None:
+        title = Truncator(" ".join(prompt[:500].split())).chars(80)
+        return Conversation.objects.create(
+            user=user, agent=agent, title=title, client_id=client_id, run_count=1
+        )
+    if conversation.agent != agent:
+        message = _("This conversation is with the agent “%(agent)s”.")
+        raise Invalid("other_agent", message % {"agent": conversation.agent})
+    conversation.run_count += 1
+    conversation.archived = False
+    conversation.updated_at = timezone.now()
+    conversation.save(update_fields=["run_count", "archived", "updated_at"])
+    return conversation
+
+
+def _repeated(first: Run, agent: str, prompt: str, conversation_id: UUID | str | None) -> Run:
+    same_place = conversation_id is None or str(conversation_id) == str(first.conversation_id)
+    if (first.agent, first.prompt) != (agent, prompt) or not same_place:
+        raise Conflict("key_reused", _("This idempotency key was used for another request."))
+    return first
+
+
+def _call_and_part(log: Log, call_id: UUID | str) -> tuple[ToolCall, ToolPart]:
+    call = access.find(log.run.calls.all(), call_id)
+    return call, ledger.part_of(log, call)
+
+
+def _typed_text(text: str) -> str:
+    text = storable_text(text).replace("\r\n", "\n")
+    if not text.strip():
+        raise Invalid("empty", _("Write something first."))
+    if len(text) > MAX_PROMPT_CHARACTERS:
+        raise _too_long(text, MAX_PROMPT_CHARACTERS)
+    return text
+
+
+def _key(key: str) -> str:
+    if len(key) > MAX_KEY_CHARACTERS or storable_text(key) != key:
+        message = _("An id or key must be plain text of at most %(limit)d characters.")
+        raise Invalid("bad_key", message % {"limit": MAX_KEY_CHARACTERS})
+    return key
+
+
+def _too_long(text: str, limit: int) -> Invalid:
+    message = _("The text has %(length)s characters, and the limit is %(limit)s.")
+    return Invalid("too_long", message % {"length": f"{len(text):,}", "limit": f"{limit:,}"})
+
+
+def _wrong_state(log: Log) -> Conflict:
+    message = _("That is not possible in the run's present state: %(status)s.")
+    return Conflict("wrong_state", message % {"status": log.state.status.label})

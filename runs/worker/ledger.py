@@ -1,0 +1,140 @@
+"""The ledger of tool calls: "started" commits before a tool runs, and its outcome after.
+
+Every function here needs the run's lock, and writes the row and its event together.
+"""
+
+import json
+from typing import Literal
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
+
+from runs import arguments
+from runs.gate import gate
+from runs.log import events
+from runs.log.append import Log
+from runs.log.parts import FINISHED, NOT_STARTED, QuestionPart, ToolPart
+from runs.log.storable import storable_text
+from runs.models import ToolCall, Trace
+
+
+def part_of(log: Log, call: ToolCall) -> ToolPart:
+    part = log.state.get(ToolPart, call.id)
+    assert part is not None
+    return part
+
+
+def start(log: Log, call: ToolCall, *, worker: UUID, repeatable: bool) -> None:
+    log.append(events.ToolStarted(call_id=str(call.id), idempotency_key=str(call.id)))
+    _update(call, worker=worker, repeatable=repeatable)
+
+
+def pause(call: ToolCall) -> None:
+    """The tool has returned without an outcome, to ask something."""
+    _update(call, worker=None)
+
+
+def complete(
+    log: Log, call: ToolCall, outcome: events.ToolCompleted, *, reply: str, result: str
+) -> None:
+    log.append(outcome)
+    _finish(log, call, reply=reply, result=result)
+
+
+def fail(log: Log, call: ToolCall, error: str, *, reply: str = "", trace: str = "") -> None:
+    """`error` is for the member, `reply` for the model if it differs, and `trace` for staff."""
+    if part_of(log, call).status in NOT_STARTED and call.gated:
+        gate().withdraw(log, call, error)
+    event = log.append(events.ToolFailed(call_id=str(call.id), error=_clean(error, call)[:2000]))
+    if trace:
+        Trace.objects.create(run=log.run, seq=event.seq, text=_clean(trace, call))
+    _finish(log, call, reply=reply or error)
+
+
+def deny(log: Log, call: ToolCall, reason: str) -> None:
+    """The call will never run. The model is told why."""
+    log.append(events.ToolDenied(call_id=str(call.id), reason=reason))
+    _finish(log, call, reply=f"The call was not run. {reason}")
+
+
+def mark_unknown(
+    log: Log, call: ToolCall, cause: Literal["crash", "timeout"], *, alive: bool = False
+) -> None:
+    log.append(events.ToolUnknown(call_id=str(call.id), cause=cause, alive=alive))
+    if not alive:
+        _update(call, worker=None)
+
+
+def settle(log: Log, call: ToolCall, *, happened: bool, note: str, actor: User) -> None:
+    log.append(events.ToolSettled(call_id=str(call.id), happened=happened, note=note), actor=actor)
+    verdict = "it took effect. Do not repeat it" if happened else "it did not take effect"
+    reply = f"The call was interrupted. A person checked, and found that {verdict}. {note}".strip()
+    _finish(log, call, reply=json.dumps({"return_value": reply}) if happened else reply)
+
+
+def abandon(log: Log, call: ToolCall, reason: str) -> None:
+    """End a call that nothing will execute any more, claiming no more than is known about it."""
+    status = part_of(log, call).status
+    if status in FINISHED or status == "unknown":
+        return
+    if status in NOT_STARTED:
+        if call.gated:
+            gate().withdraw(log, call, reason)
+        deny(log, call, reason)
+        return
+    for question in log.state.all(QuestionPart):
+        if question.call_id == str(call.id) and question.status == "pending":
+            log.append(events.QuestionAnswered(question_id=question.id, status="withdrawn"))
+    if call.effect and call.worker is not None:
+        mark_unknown(log, call, "crash")
+    else:
+        fail(log, call, reason)
+
+
+def request_undo(log: Log, original: ToolCall, *, actor: User) -> None:
+    undo = ToolCall.objects.create(
+        run=log.run,
+        name=original.name,
+        undoes=original,
+        given=original.given,
+        arguments=original.arguments,
+        schema=original.schema,
+        secret=original.secret,
+        salt=original.salt,
+    )
+    log.append(events.UndoRequested(call_id=str(undo.id), undoes=str(original.id)), actor=actor)
+
+
+def unfinished(log: Log) -> list[ToolCall]:
+    """The run's own calls that have no outcome yet. Undos go on whatever becomes of the run."""
+    ids = [t.id for t in log.state.all(ToolPart) if t.status not in FINISHED and not t.undoes]
+    return list(ToolCall.objects.filter(id__in=ids).order_by("created_at")) if ids else []
+
+
+def drop_half_streamed(log: Log) -> None:
+    """Fail the calls of a response that was cut off. They never got a row, so they never run."""
+    streaming = [t for t in log.state.all(ToolPart) if t.status == "input_streaming"]
+    if not streaming:
+        return
+    stored = {str(key) for key in log.run.calls.values_list("id", flat=True)}
+    for tool in streaming:
+        if tool.id not in stored:
+            log.append(events.ToolFailed(call_id=tool.id, error=_("The call was cut off.")))
+
+
+def _finish(log: Log, call: ToolCall, *, reply: str, result: str = "") -> None:
+    _update(call, worker=None, reply=storable_text(reply), result=result)
+    if call.undoes_id:
+        done = part_of(log, call).status == "completed"
+        log.append((events.UndoCompleted if done else events.UndoFailed)(call_id=str(call.id)))
+
+
+def _clean(text: str, call: ToolCall) -> str:
+    return storable_text(arguments.scrub(text, arguments.secrets_of(call).values()))
+
+
+def _update(call: ToolCall, **values: object) -> None:
+    for name, value in values.items():
+        setattr(call, name, value)
+    call.save(update_fields=values)
