@@ -1,0 +1,192 @@
+"""Deciding on an approval. Pages, the API and the wire protocols all come through `decide`."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, get_args
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
+
+from approvals import access, records
+from approvals.access import Role
+from approvals.hashing import hash_plan
+from approvals.models import Approval, State
+from approvals.records import Choice
+from runs import plans
+from runs.log.append import Log, locked
+from runs.log.events import ApprovalRefused
+from runs.log.storable import storable_text
+from runs.models import Status
+from runs.refusals import Conflict, Forbidden, Invalid, Refusal
+from runs.worker import dispatch, ledger
+
+MAX_REASON_LENGTH = 2000
+# Per person and run, so that nobody can grow a log without limit by being refused.
+MAX_RECORDED_REFUSALS = 20
+
+EDITED = "edited"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What a person has asked for."""
+
+    actor: User
+    choice: Choice
+    plan_hash: str
+    reason: str
+    edit_digest: str
+
+
+def decide(
+    approval_id: UUID,
+    *,
+    actor: User,
+    decision: Choice,
+    plan_hash: str,
+    reason: str = "",
+    arguments: dict[str, Any] | None = None,
+) -> Approval:
+    """Approve, reject or edit the plan with this hash. An edit returns the new version."""
+    approval = access.get_approval(actor, approval_id)
+    _check_input(decision, reason, arguments)
+    digest = _digest(approval, arguments) if decision == "edit" else ""
+    attempt = Attempt(actor, decision, plan_hash, storable_text(reason.strip()), digest)
+
+    revision = None
+    if decision == "edit" and arguments is not None and _would_be_taken(approval, attempt):
+        # This runs the tool author's validator and preview, so it must not hold the lock.
+        revision = plans.revise(approval.call, arguments)
+
+    with locked(approval.run_id) as log:
+        # A role may have been taken away since the request began.
+        actor.refresh_from_db(fields=["is_active", "is_superuser"])
+        approval = access.get_approval(actor, approval_id)
+        if result := _first_result(approval, attempt):
+            return result
+        expire_if_overdue(log, approval)
+        try:
+            role = _admit(approval, attempt, log.run.status)
+        except Refusal as error:
+            refusal = error
+            _record_refusal(log, approval, attempt, refusal)
+        else:
+            return _apply(log, approval, attempt, role, revision)
+    # Raised out here, or the record of the attempt would be rolled back.
+    raise refusal
+
+
+def expire_if_overdue(log: Log, approval: Approval) -> None:
+    if approval.status == State.PENDING and approval.is_overdue:
+        records.expire(log, approval, approval.call)
+        dispatch.wake(log)
+
+
+def _check_input(decision: str, reason: str, arguments: dict[str, Any] | None) -> None:
+    if decision not in get_args(Choice):
+        raise Invalid("bad_decision", _("The decision must be approve, reject or edit."))
+    if decision == "edit" and arguments is None:
+        raise Invalid("no_arguments", _("An edit needs the new arguments."))
+    if len(reason) > MAX_REASON_LENGTH:
+        message = _("A reason can have at most %(limit)d characters.")
+        message %= {"limit": MAX_REASON_LENGTH}
+        raise Invalid("reason_too_long", message, {"reason": message})
+
+
+def _digest(approval: Approval, arguments: dict[str, Any] | None) -> str:
+    text = approval.call.salt + json.dumps(arguments, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _first_result(approval: Approval, attempt: Attempt) -> Approval | None:
+    """What this same decision led to, if the person has made it before."""
+    earlier = approval.decisions.filter(user=attempt.actor).first()
+    if earlier is None or attempt.plan_hash != approval.plan_hash:
+        return None
+    if attempt.choice != "edit":
+        return approval if earlier.decision == attempt.choice else None
+    if earlier.edit_digest != attempt.edit_digest:
+        return None
+    return approval.replacement if earlier.decision == "edit" else approval
+
+
+def _would_be_taken(approval: Approval, attempt: Attempt) -> bool:
+    try:
+        _admit(approval, attempt, approval.run.status)
+    except Refusal:
+        return False
+    return True
+
+
+def _admit(approval: Approval, attempt: Attempt, run_status: str) -> Role:
+    """The capacity in which the person may decide now. Otherwise, raise the reason why not."""
+    role = access.role_of(attempt.actor, approval)
+    has_decided = approval.decisions.filter(user=attempt.actor).exists()
+    is_own = attempt.actor.id == approval.requester_id
+    if is_own and approval.quorum and (role is None or has_decided):
+        raise Forbidden("own_run", _("You asked for this, so somebody else must review it."))
+    if role is None:
+        raise Forbidden("not_a_signer", _("You are not among those who may decide on this."))
+    if approval.status != State.PENDING:
+        message = _("This approval is no longer pending. Its state is: %(state)s.")
+        raise Conflict("not_pending", message % {"state": approval.get_status_display()})
+    if run_status == Status.CANCELLING:
+        raise Conflict("not_pending", _("This run is being stopped."))
+    if attempt.plan_hash != approval.plan_hash:
+        raise Conflict("stale_hash", _("This is not the plan that you saw. Read it again."))
+    if has_decided:
+        raise Conflict("already_decided", _("You have already signed this plan."))
+    if attempt.choice == "edit" and approval.call.undoes_id:
+        raise Conflict("not_editable", _("An undo can be approved or rejected, but not edited."))
+    return role
+
+
+def _record_refusal(log: Log, approval: Approval, attempt: Attempt, refusal: Refusal) -> None:
+    recorded = log.run.events.filter(
+        hash__isnull=False, type=ApprovalRefused.type, actor=attempt.actor.username
+    )
+    if recorded.count() < MAX_RECORDED_REFUSALS:
+        refused = ApprovalRefused(
+            approval_id=str(approval.id),
+            decision=attempt.choice,
+            plan_hash=storable_text(attempt.plan_hash[:64]),
+            code=refusal.code,
+        )
+        log.append(refused, actor=attempt.actor)
+
+
+def _apply(
+    log: Log, approval: Approval, attempt: Attempt, role: Role, revision: plans.Revision | None
+) -> Approval:
+    actor, choice = attempt.actor, attempt.choice
+    if choice == "edit":
+        if revision is None:  # the person became a signer only between the two checks
+            raise Conflict("try_again", _("Your permissions have just changed. Try again."))
+        if hash_plan(revision.proposal.plan) == approval.plan_hash:
+            choice = "approve"  # an edit that changes nothing is only the editor's agreement
+    records.vote(
+        log,
+        approval,
+        choice,
+        actor=actor,
+        role=role,
+        reason=attempt.reason,
+        edit_digest=attempt.edit_digest,
+    )
+    if choice == "reject":
+        records.resolve(log, approval, "rejected", attempt.reason, actor=actor)
+        because = f" Reason: {attempt.reason}" if attempt.reason else ""
+        ledger.deny(log, approval.call, f"The {role} rejected this action.{because}")
+        dispatch.wake(log)
+        return approval
+    if choice == "edit" and revision:
+        records.resolve(log, approval, "superseded", EDITED, actor=actor)
+        revision.save(approval.call)
+        approval = records.ask(log, approval.call, revision.proposal, editor=actor)
+        records.vote(log, approval, "approve", actor=actor, role=role)
+    if not approval.awaits_requester and not approval.awaits_reviewers:
+        records.resolve(log, approval, "approved", actor=actor)
+        dispatch.wake(log)
+    return approval

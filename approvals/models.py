@@ -1,0 +1,125 @@
+"""One row for each version of a plan, and one for each decision. The run's log has them too."""
+
+import uuid
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from runs.log.events import Plan, Signers
+from runs.models import Run, ToolCall
+
+
+class State(models.TextChoices):
+    PENDING = "pending", _("Pending")
+    APPROVED = "approved", _("Approved")
+    REJECTED = "rejected", _("Rejected")
+    SUPERSEDED = "superseded", _("Superseded")
+    EXPIRED = "expired", _("Expired")
+    WITHDRAWN = "withdrawn", _("Withdrawn")
+
+
+class Approval(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="approvals")
+    call = models.ForeignKey(ToolCall, models.PROTECT, related_name="approvals", db_index=False)
+    version = models.PositiveIntegerField(default=1)
+    replaces = models.OneToOneField("self", models.PROTECT, null=True, related_name="replacement")
+    plan_hash = models.CharField(max_length=64)
+
+    agent = models.CharField(max_length=100)
+    tool = models.CharField(max_length=200)
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    requester_name = models.CharField(max_length=150)
+
+    # Who must sign, and who has yet to.
+    needs_requester = models.BooleanField()
+    quorum = models.PositiveSmallIntegerField()
+    group = models.CharField(max_length=150, blank=True)
+    awaits_requester = models.BooleanField()
+    awaits_reviewers = models.PositiveSmallIntegerField()
+
+    status = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    expires_at = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+    reason = models.TextField(blank=True)
+    plan_json = models.TextField()  # JSON as text, so that no database rewrites a signed value
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["call", "version"], name="approval_version"),
+            models.UniqueConstraint(
+                fields=["call"], condition=models.Q(status="pending"), name="approval_one_pending"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["status", "expires_at"], name="approval_due"),
+            models.Index(fields=["requester", "status"], name="approval_requester"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.tool} {self.plan_hash[:12]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("approval", args=[self.id])
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate_json(self.plan_json)
+
+    @property
+    def signers(self) -> Signers:
+        return Signers(requester=self.needs_requester, quorum=self.quorum, group=self.group)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.expires_at <= timezone.now()
+
+
+class Decision(models.Model):
+    """A person's word on one version of a plan. The database refuses to change it."""
+
+    approval = models.ForeignKey(Approval, models.PROTECT, related_name="decisions", db_index=False)
+    # No constraint, so that the record outlives the account without an update.
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.DO_NOTHING, db_constraint=False, related_name="+"
+    )
+    user_name = models.CharField(max_length=150)
+    role = models.CharField(max_length=10)
+    decision = models.CharField(max_length=10)
+    reason = models.TextField(blank=True)
+    # A salted digest of the arguments that came with an edit, by which its repeat is known.
+    edit_digest = models.CharField(max_length=64, blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["approval", "user"], name="decision_once")]
+
+    def __str__(self) -> str:
+        return f"{self.user_name}: {self.decision}"
+
+
+class Notification(models.Model):
+    """A message that is still to be sent. It is committed with its approval."""
+
+    class Channel(models.TextChoices):
+        EMAIL = "email"
+        WEBHOOK = "webhook"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    approval = models.ForeignKey(Approval, models.CASCADE, related_name="+")
+    channel = models.CharField(max_length=10, choices=Channel)
+    recipient = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+"
+    )
+    attempts = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.channel} for {self.approval_id}"
