@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from approvals.models import Approval, Decision, State
 from runs.access import visible_runs
+from runs.models import ToolCall
 from runs.refusals import NotFound
 from runs.roles import REVIEWER, has_role, holders
 
@@ -32,6 +33,16 @@ def reviewers_of(approval: Approval) -> QuerySet[User]:
     if approval.requester_id is not None:
         people = people.exclude(id=approval.requester_id)
     return people.filter(groups__name=approval.group) if approval.group else people
+
+
+def awaited(approval: Approval) -> QuerySet[User]:
+    """The people whose signature would bring it closer to running."""
+    wanted = Q(pk__in=[])
+    if approval.awaits_reviewers:
+        wanted |= Q(id__in=reviewers_of(approval))
+    if approval.awaits_requester:
+        wanted |= Q(id=approval.requester_id, is_active=True)
+    return User.objects.filter(wanted).exclude(id__in=approval.decisions.values("user_id"))
 
 
 def role_of(user: User, approval: Approval) -> Role | None:
@@ -65,3 +76,14 @@ def decidable(user: User) -> QuerySet[Approval]:
         status=State.PENDING,
         expires_at__gt=timezone.now(),
     ).order_by("expires_at")
+
+
+def judged_by(user: User) -> QuerySet[Approval]:
+    """The approvals whose outcome `user` may settle. Confirming a reviewer's edit is not enough."""
+    return Approval.objects.filter(for_reviewer(user) | Q(requester=user, quorum=0))
+
+
+def settleable(user: User) -> QuerySet[Approval]:
+    """Those whose call has an unknown outcome now."""
+    unknown = ToolCall.objects.filter(status="unknown")
+    return judged_by(user).filter(call__in=unknown, replacement=None).order_by("created_at")

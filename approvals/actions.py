@@ -9,7 +9,7 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
-from approvals import access, records
+from approvals import access, notifications, records
 from approvals.access import Role
 from approvals.hashing import hash_plan
 from approvals.models import Approval, State
@@ -189,4 +189,6 @@ def _apply(
     if not approval.awaits_requester and not approval.awaits_reviewers:
         records.resolve(log, approval, "approved", actor=actor)
         dispatch.wake(log)
+    elif choice == "edit":
+        notifications.announce(approval)
     return approval

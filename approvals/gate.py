@@ -5,7 +5,7 @@ import json
 from django.contrib.auth.models import User
 from django.db.models import Q
 
-from approvals import access, actions, records
+from approvals import access, actions, notifications, records
 from approvals.hashing import hash_plan
 from approvals.models import Approval, State
 from runs.gate import Proposal, Verdict
@@ -47,7 +47,7 @@ class ApprovalGate:
         return "go" if approval.status == State.APPROVED else "wait"
 
     def ask(self, log: Log, call: ToolCall, proposal: Proposal) -> None:
-        records.ask(log, call, proposal)
+        notifications.announce(records.ask(log, call, proposal))
 
     def withdraw(self, log: Log, call: ToolCall, reason: str) -> None:
         approval = records.latest(call)
@@ -57,10 +57,7 @@ class ApprovalGate:
 
     def may_settle(self, user: User, call: ToolCall) -> bool:
         approval = records.latest(call)
-        if approval is None:
-            return False
-        # Confirming a reviewer's edit does not make the requester a judge of its outcome.
-        return access.role_of(user, approval) == ("reviewer" if approval.quorum else "requester")
+        return approval is not None and access.judged_by(user).filter(id=approval.id).exists()
 
     def reviewable_runs(self, user: User) -> Q:
         return Q(id__in=Approval.objects.filter(access.for_reviewer(user)).values("run_id"))

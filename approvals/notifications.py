@@ -1,0 +1,154 @@
+"""Says that an approval waits, by email and webhook. Rows are an outbox; a chore sends them."""
+
+import hashlib
+import hmac
+import json
+import logging
+from datetime import timedelta
+from html import escape
+
+import httpx2
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.mail import send_mail
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from approvals import access
+from approvals.display import spell_out
+from approvals.models import Approval, Notification, State
+from runs.accounts.links import absolute_url
+from runs.chores import chore
+
+logger = logging.getLogger(__name__)
+
+# The pause after each failed attempt. The first also outlasts an attempt that is under way.
+RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 30, 60, 180)]
+WEBHOOK_TIMEOUT_SECONDS = 10
+BATCH = 50
+LONGEST_LINE = 200
+
+
+def announce(approval: Approval) -> None:
+    """Queue word to those whose signature is missing, in the approval's own transaction."""
+    outbox = []
+    if settings.COUNTERSIGN_WEBHOOK_URL:
+        outbox.append(Notification(approval=approval, channel=Notification.Channel.WEBHOOK))
+    if settings.EMAIL_URL:
+        outbox += [
+            Notification(approval=approval, channel=Notification.Channel.EMAIL, recipient=person)
+            for person in access.awaited(approval).exclude(email="")
+        ]
+    Notification.objects.bulk_create(outbox)
+
+
+@chore(seconds=1)
+def send_due() -> None:
+    due = Notification.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+    broken = set()
+    for notification in due.select_related("approval", "recipient")[:BATCH]:
+        if not _claim(notification):
+            continue
+        try:
+            # Waiting for one time-out after another would hold up the other channel.
+            if notification.channel in broken:
+                raise TimeoutError
+            _send(notification)
+        except (OSError, ValueError, httpx2.HTTPError) as error:
+            if isinstance(error, TimeoutError | httpx2.TimeoutException):
+                broken.add(notification.channel)
+            _note_failure(notification, error)
+        else:
+            notification.delete()
+
+
+def _claim(notification: Notification) -> bool:
+    """Book the next attempt before making this one, so that no other process makes it too."""
+    pause = RETRY_AFTER[min(notification.attempts, len(RETRY_AFTER) - 1)]
+    row = Notification.objects.filter(id=notification.id, attempts=notification.attempts)
+    notification.attempts += 1
+    return bool(row.update(attempts=notification.attempts, due_at=timezone.now() + pause))
+
+
+def _note_failure(notification: Notification, error: Exception) -> None:
+    # Never the error's own text: a webhook's address is a secret, and would be in it.
+    cause = type(error).__name__
+    if isinstance(error, httpx2.HTTPStatusError):
+        cause = f"status {error.response.status_code}"
+    if notification.attempts > len(RETRY_AFTER):
+        logger.error("Gave up sending the %s: %s", notification, cause)
+        notification.delete()
+    else:
+        logger.warning("Could not send the %s, and will try again: %s", notification, cause)
+
+
+def _send(notification: Notification) -> None:
+    """Nothing is sent about an approval, or to a person, that is no longer awaited."""
+    approval, recipient = notification.approval, notification.recipient
+    if approval.status != State.PENDING:
+        return
+    if recipient is None:
+        _post(notification)
+    elif access.awaited(approval).filter(id=recipient.id).exists():
+        _mail(approval, recipient)
+
+
+def _mail(approval: Approval, recipient: User) -> None:
+    context = {
+        "approval": approval,
+        "action": _line(approval.plan.preview.action),
+        "target": _line(approval.plan.preview.target),
+        "url": absolute_url(approval.get_absolute_url()),
+    }
+    subject = _("Approval needed: %(action)s") % context
+    send_mail(subject, render_to_string("approvals/email.txt", context), None, [recipient.email])
+
+
+def _post(notification: Notification) -> None:
+    body = json.dumps(_payload(notification.approval)).encode()
+    timestamp = str(int(timezone.now().timestamp()))
+    headers = {
+        "Content-Type": "application/json",
+        "X-Countersign-Delivery": str(notification.id),
+        "X-Countersign-Timestamp": timestamp,
+    }
+    if secret := settings.COUNTERSIGN_WEBHOOK_SECRET:
+        signature = hmac.new(secret.encode(), f"{timestamp}.".encode() + body, hashlib.sha256)
+        headers["X-Countersign-Signature"] = f"sha256={signature.hexdigest()}"
+    httpx2.post(
+        settings.COUNTERSIGN_WEBHOOK_URL,
+        content=body,
+        headers=headers,
+        timeout=WEBHOOK_TIMEOUT_SECONDS,
+    ).raise_for_status()
+
+
+def _payload(approval: Approval) -> dict[str, object]:
+    """`text` is for chat tools, which would act on markup, so nothing in it comes from a model."""
+    url = absolute_url(approval.get_absolute_url())
+    sentence = _("Approval needed: `%(tool)s` of %(agent)s, for `%(name)s`.") % {
+        "tool": _line(approval.tool),
+        "agent": approval.agent,
+        "name": approval.requester_name,
+    }
+    return {
+        "text": f"{escape(sentence, quote=False)} {url}",
+        "event": "approval.required",
+        "approval": {
+            "id": str(approval.id),
+            "run_id": str(approval.run_id),
+            "url": url,
+            "agent": approval.agent,
+            "tool": approval.tool,
+            "requester": approval.requester_name,
+            "signers": approval.signers.model_dump(),
+            "plan_hash": approval.plan_hash,
+            "expires_at": approval.expires_at.isoformat(),
+        },
+    }
+
+
+def _line(text: str) -> str:
+    return Truncator(" ".join(spell_out(text).split())).chars(LONGEST_LINE)
