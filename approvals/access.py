@@ -6,12 +6,10 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from approvals.models import Approval, Decision, State
-from runs.access import visible_runs
+from runs.access import find, get_run
 from runs.models import ToolCall
-from runs.refusals import NotFound
 from runs.roles import REVIEWER, has_role, holders
 
 Role = Literal["requester", "reviewer"]
@@ -19,9 +17,8 @@ Role = Literal["requester", "reviewer"]
 
 def get_approval(user: User, approval_id: UUID) -> Approval:
     """An approval on a run that `user` may see."""
-    approval = Approval.objects.filter(id=approval_id).first()
-    if approval is None or not visible_runs(user).filter(id=approval.run_id).exists():
-        raise NotFound("not_found", _("There is no such approval."))
+    approval = find(Approval.objects.all(), approval_id)
+    get_run(user, approval.run_id)
     return approval
 
 

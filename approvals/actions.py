@@ -138,8 +138,6 @@ def _admit(approval: Approval, attempt: Attempt, run_status: str) -> Role:
         raise Conflict("stale_hash", _("This is not the plan that you saw. Read it again."))
     if has_decided:
         raise Conflict("already_decided", _("You have already signed this plan."))
-    if attempt.choice == "edit" and approval.call.undoes_id:
-        raise Conflict("not_editable", _("An undo can be approved or rejected, but not edited."))
     return role
 
 
