@@ -1,6 +1,7 @@
 """Everything that varies comes from the environment; docs/configuration.md lists it."""
 
 import secrets
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,6 +23,8 @@ COUNTERSIGN_DATA_DIR = (
     .resolve()
 )
 COUNTERSIGN_PUBLIC_URL = env.origin("COUNTERSIGN_PUBLIC_URL")
+COUNTERSIGN_LOCAL_URL = "http://127.0.0.1:8000"  # `serve` puts its real address here
+COUNTERSIGN_PROXIES = env.number("COUNTERSIGN_PROXIES", 0, minimum=0)
 COUNTERSIGN_AGENTS = env.names("COUNTERSIGN_AGENTS", "runs.study.agent:agent")
 COUNTERSIGN_APPS = ["runs.study", *env.names("COUNTERSIGN_APPS")]
 COUNTERSIGN_MCP_CONFIG = env.text("COUNTERSIGN_MCP_CONFIG")
@@ -83,6 +86,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",
+    "runs.accounts.requests.RequestCheckMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -118,6 +122,7 @@ MEDIA_ROOT = env.text("COUNTERSIGN_ARTIFACT_DIR") or COUNTERSIGN_DATA_DIR / "art
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [BASE_DIR / "config" / "locale"]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 TIME_ZONE = "UTC"
 
 # Storage
@@ -149,6 +154,12 @@ _public = urlsplit(COUNTERSIGN_PUBLIC_URL)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [_public.hostname])]
 CSRF_TRUSTED_ORIGINS = [COUNTERSIGN_PUBLIC_URL] if COUNTERSIGN_PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+if _public.scheme == "https":
+    # The server itself speaks no TLS, so there is a proxy in front.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+# Chat clients post a conversation's whole history with each message.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
 DEFAULT_FROM_EMAIL = env.text(
     "COUNTERSIGN_EMAIL_FROM", f"countersign@{_public.hostname or 'localhost'}"
 )
@@ -170,6 +181,22 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+
+# By name and address together: colleagues often share an address with whoever is guessing.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "runs.accounts.requests.client_address"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
 
 LOGGING = {
     "version": 1,

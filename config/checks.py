@@ -1,0 +1,51 @@
+"""Settings that are each valid, but unsafe or useless as they stand."""
+
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error, Warning, register
+
+SHORTEST_SECRET = 32
+
+
+@register
+def check_settings(**kwargs: object) -> list[CheckMessage]:
+    return list(_problems())
+
+
+def _problems() -> Iterator[CheckMessage]:
+    if settings.REDIS_URL and not settings.DATABASE_URL:
+        yield Error(
+            "REDIS_URL is set without DATABASE_URL, and several processes cannot share SQLite.",
+            hint="Set DATABASE_URL to a PostgreSQL database, or unset REDIS_URL.",
+            id="countersign.E001",
+        )
+    public = urlsplit(settings.COUNTERSIGN_PUBLIC_URL)
+    if public.scheme == "http" and public.hostname not in ("localhost", "127.0.0.1", "::1"):
+        yield Warning(
+            "COUNTERSIGN_PUBLIC_URL is plain http, so passwords cross the network unencrypted.",
+            hint="Put a reverse proxy with TLS in front, and use its https:// address.",
+            id="countersign.W001",
+        )
+    if len(settings.SECRET_KEY) < SHORTEST_SECRET:
+        yield Warning(
+            f"COUNTERSIGN_SECRET_KEY has fewer than {SHORTEST_SECRET} characters. "
+            "Whoever guesses it can make password reset links.",
+            hint="Use the output of: python -c 'import secrets; print(secrets.token_hex())'",
+            id="countersign.W002",
+        )
+    if settings.COUNTERSIGN_WEBHOOK_URL and not settings.COUNTERSIGN_WEBHOOK_SECRET:
+        yield Warning(
+            "The webhook has no secret, so its receiver cannot tell who sent a request.",
+            hint="Set COUNTERSIGN_WEBHOOK_SECRET, and check the signature in the receiver.",
+            id="countersign.W003",
+        )
+    for name in ("secret", "signing"):
+        key = settings.COUNTERSIGN_DATA_DIR / "keys" / name
+        if key.exists() and key.stat().st_mode & 0o077:
+            yield Warning(
+                f"Other users of this machine may be able to read {key}.",
+                hint=f"Run: chmod 600 {key}",
+                id="countersign.W004",
+            )

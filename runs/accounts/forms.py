@@ -1,0 +1,58 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth import forms as auth
+from django.core.cache import cache
+from django.utils.translation import gettext_lazy as _
+
+from runs.accounts.links import reset_link
+from runs.roles import ADMIN, AUDITOR, REVIEWER
+
+ROLE_NAMES = {REVIEWER: _("Reviewer"), AUDITOR: _("Auditor"), ADMIN: _("Admin")}
+SECONDS_BETWEEN_RESET_MAILS = 300
+
+
+class RolesForm(forms.Form):
+    roles = forms.MultipleChoiceField(
+        label=_("Roles"),
+        choices=ROLE_NAMES.items(),
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text=_(
+            "Everyone can run agents. Reviewers decide on other people's actions, auditors read "
+            "all history, and admins do both and manage accounts."
+        ),
+    )
+
+
+class InvitationForm(RolesForm):
+    note = forms.CharField(
+        label=_("Who is it for?"),
+        max_length=100,
+        required=False,
+        help_text=_("Optional. It labels the invitation in the list."),
+    )
+    field_order = ["note", "roles"]
+
+
+class AccessForm(RolesForm):
+    active = forms.BooleanField(label=_("Can sign in"), required=False)
+
+
+class JoinForm(auth.UserCreationForm):  # type: ignore[type-arg]
+    class Meta(auth.UserCreationForm.Meta):  # type: ignore[name-defined,misc]
+        fields = ["username", "email"]
+        help_texts = {
+            "username": _("It stands beside everything that you ask for or sign."),
+            "email": _("Optional. For notifications and password resets."),
+        }
+
+
+class ResetMailForm(auth.PasswordResetForm):
+    def send_mail(  # type: ignore[override]
+        self, subject: str, body: str, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> None:
+        user = context["user"]
+        # Anyone can submit this form, and must not be able to flood a mailbox with it.
+        if cache.add(f"reset-mail:{user.pk}", True, SECONDS_BETWEEN_RESET_MAILS):
+            super().send_mail(subject, body, context | {"link": reset_link(user)}, *args, **kwargs)

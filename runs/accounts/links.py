@@ -1,0 +1,79 @@
+"""Absolute links, and the one-time links that create an account or set its password."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
+
+from runs.accounts.models import Invitation
+from runs.roles import ADMIN, holders
+
+INVITATION_LIFETIME = timedelta(days=7)
+
+
+def absolute_url(path: str = "") -> str:
+    """Built from settings, never from a request's Host header."""
+    return (settings.COUNTERSIGN_PUBLIC_URL or settings.COUNTERSIGN_LOCAL_URL) + path
+
+
+def has_admin() -> bool:
+    return User.objects.filter(is_superuser=True).exists()
+
+
+def setup_link(base_url: str) -> str | None:
+    """A new link that creates the first admin, or None once there is one."""
+    if has_admin():
+        end_setup()
+        return None
+    return base_url.rstrip("/") + reverse("setup", args=[_new_token([ADMIN], "", None)])
+
+
+def end_setup() -> None:
+    Invitation.objects.filter(invited_by=None).delete()
+
+
+def invitation_link(roles: Sequence[str], note: str, invited_by: User) -> str:
+    return absolute_url(reverse("join", args=[_new_token(roles, note, invited_by)]))
+
+
+def reset_link(user: User) -> str:
+    """It stops working once the password changes or its owner signs in."""
+    key = urlsafe_base64_encode(str(user.pk).encode())
+    token = default_token_generator.make_token(user)
+    return absolute_url(reverse("password_reset_confirm", args=[key, token]))
+
+
+def open_invitations() -> QuerySet[Invitation]:
+    """An invitation is only as good as its author: it ends when they stop being an admin."""
+    authorised = Q(invited_by__in=holders(ADMIN))
+    if not has_admin():
+        authorised |= Q(invited_by=None)
+    return Invitation.objects.filter(authorised, expires_at__gt=timezone.now())
+
+
+def find_invitation(token: str) -> Invitation | None:
+    return open_invitations().filter(digest=_digest(token)).first()
+
+
+def _new_token(roles: Sequence[str], note: str, invited_by: User | None) -> str:
+    token = secrets.token_urlsafe(24)
+    Invitation.objects.create(
+        digest=_digest(token),
+        roles=list(roles),
+        note=note,
+        invited_by=invited_by,
+        expires_at=timezone.now() + INVITATION_LIFETIME,
+    )
+    return token
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from runs.accounts.commands import MigratedCommand, named_user
+from runs.accounts.links import reset_link
+
+
+class Command(MigratedCommand):
+    help = "Print a one-time link that sets a user's password and clears a lockout."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *, name: str, **options: Any) -> None:
+        user = named_user(name)
+        if not user.is_active:
+            raise CommandError(f"{name} is deactivated. Allow them to sign in on the People page.")
+        self.stdout.write(reset_link(user))

@@ -1,0 +1,91 @@
+"""The admin's pages: who has an account, their roles, and invitations."""
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from runs.accounts import links
+from runs.accounts.actions import change_access, roles_of
+from runs.accounts.forms import ROLE_NAMES, AccessForm, InvitationForm
+from runs.accounts.guards import SignedInRequest, role_required
+from runs.accounts.models import Invitation
+from runs.log.storable import storable_text
+from runs.refusals import Conflict
+from runs.roles import ADMIN
+
+PAGE_SIZE = 50
+
+
+@never_cache
+@role_required(ADMIN)
+def people(request: SignedInRequest) -> HttpResponse:
+    form = InvitationForm(
+        request.POST if request.method == "POST" else None,
+        initial={"roles": request.GET.getlist("role")},
+    )
+    link = None
+    if form.is_valid():
+        link = links.invitation_link(**form.cleaned_data, invited_by=request.user)
+        form = InvitationForm()
+
+    search = storable_text(request.GET.get("q", ""))
+    users = User.objects.filter(Q(username__icontains=search) | Q(email__icontains=search))
+    users = users.order_by("-is_active", "username").prefetch_related("groups")
+    page = Paginator(users, PAGE_SIZE).get_page(request.GET.get("page"))
+    invitations = links.open_invitations().select_related("invited_by").order_by("expires_at")
+    context = {
+        "form": form,
+        "link": link,
+        "search": search,
+        "page": page,
+        "people": [(user, _names(roles_of(user))) for user in page],
+        "invitations": [(invitation, _names(invitation.roles)) for invitation in invitations],
+    }
+    return render(request, "accounts/people.html", context)
+
+
+@role_required(ADMIN)
+def person(request: SignedInRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(User, id=user_id)
+    form = _access_form(user, request if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            change_access(user, **form.cleaned_data, actor=request.user)
+        except Conflict as refusal:
+            form.add_error(None, refusal.message)
+        else:
+            messages.success(request, _("Saved the access of %(name)s.") % {"name": user.username})
+            return redirect("people")
+    return render(request, "accounts/person.html", {"person": user, "form": form})
+
+
+@never_cache
+@require_POST
+@role_required(ADMIN)
+def make_reset_link(request: SignedInRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(User, id=user_id)
+    context = {"person": user, "form": _access_form(user), "link": links.reset_link(user)}
+    return render(request, "accounts/person.html", context)
+
+
+@require_POST
+@role_required(ADMIN)
+def revoke_invitation(request: SignedInRequest, invitation_id: int) -> HttpResponse:
+    Invitation.objects.filter(id=invitation_id).delete()
+    messages.success(request, _("The invitation no longer works."))
+    return redirect("people")
+
+
+def _access_form(user: User, submitted: SignedInRequest | None = None) -> AccessForm:
+    initial = {"roles": roles_of(user), "active": user.is_active}
+    return AccessForm(submitted.POST if submitted else None, initial=initial)
+
+
+def _names(roles: list[str]) -> list[str]:
+    return [str(ROLE_NAMES[role]) for role in roles]

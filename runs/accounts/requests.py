@@ -1,0 +1,40 @@
+"""What is checked of a request before anything reads it: its host, size and sender."""
+
+from ipaddress import ip_address
+
+from django.conf import settings
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+
+
+class RequestCheckMiddleware(MiddlewareMixin):
+    """Django would answer both of these with a bare 400 that names no cause."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        try:
+            request.get_host()
+        except DisallowedHost:
+            context = {"host": request.headers.get("Host", "")}
+            return HttpResponse(render_to_string("accounts/wrong_host.html", context), status=400)
+        length = request.headers.get("Content-Length", "")
+        if length.isdecimal() and int(length) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            return _too_large(request)
+        return None
+
+
+def _too_large(request: HttpRequest) -> HttpResponse:
+    message = f"The request is over the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB."
+    if request.path.startswith("/api/"):
+        return JsonResponse({"code": "too_large", "message": message}, status=413)
+    return HttpResponse(message, status=413, content_type="text/plain")
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """Each of our proxies appends its peer to X-Forwarded-For. Anyone can write the rest."""
+    hops = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR")]
+    try:
+        return str(ip_address(str(hops[-1 - settings.COUNTERSIGN_PROXIES]).strip()))
+    except (IndexError, ValueError):
+        return request.META.get("REMOTE_ADDR")

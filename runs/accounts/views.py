@@ -1,0 +1,92 @@
+"""Signing in, joining by a link, and passwords."""
+
+from typing import Any
+
+from axes.utils import reset as clear_lockout
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth import views as auth
+from django.contrib.messages.views import SuccessMessageMixin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import never_cache
+
+from runs.accounts.actions import accept_invitation
+from runs.accounts.forms import ROLE_NAMES, JoinForm, ResetMailForm
+from runs.accounts.guards import role_required
+from runs.accounts.links import find_invitation, has_admin
+from runs.roles import ADMIN
+
+BACKEND = "django.contrib.auth.backends.ModelBackend"
+
+
+class SignIn(auth.LoginView):
+    template_name = "accounts/login.html"
+    redirect_authenticated_user = True
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | {"has_admin": has_admin()}
+
+
+@role_required(ADMIN)
+def admin_login(request: HttpRequest) -> HttpResponse:
+    """Takes the place of the Django admin's own form, so that there is one way in."""
+    if not request.user.is_staff:
+        return redirect("people")
+    return redirect("admin:index")
+
+
+@never_cache
+def join(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = find_invitation(token)
+    if invitation is None:
+        return _dead_link(request)
+    form = JoinForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        login(request, accept_invitation(invitation, form.save(commit=False)), BACKEND)
+        return redirect("home")
+    roles = [ROLE_NAMES[role] for role in invitation.roles]
+    context = {"form": form, "invitation": invitation, "roles": roles}
+    return render(request, "accounts/join.html", context)
+
+
+class ChangePassword(SuccessMessageMixin, auth.PasswordChangeView):  # type: ignore[type-arg]
+    template_name = "accounts/password_change.html"
+    success_url = reverse_lazy("home")
+    success_message = _("Your password has been changed.")
+
+
+class MailResetLink(auth.PasswordResetView):
+    template_name = "accounts/password_reset.html"
+    subject_template_name = "accounts/reset_subject.txt"
+    email_template_name = "accounts/reset_mail.txt"
+    form_class = ResetMailForm
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if not settings.EMAIL_URL:
+            return render(request, self.template_name)
+        return super().dispatch(request, *args, **kwargs)
+
+
+class SetPassword(auth.PasswordResetConfirmView):
+    template_name = "accounts/password_set.html"
+    success_url = reverse_lazy("home")
+    post_reset_login = True
+    post_reset_login_backend = BACKEND
+
+    def render_to_response(self, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
+        if not self.validlink:
+            return _dead_link(self.request)
+        return super().render_to_response(context, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        clear_lockout(username=form.user.username)
+        messages.success(self.request, _("Your password has been set."))
+        return super().form_valid(form)
+
+
+def _dead_link(request: HttpRequest) -> HttpResponse:
+    return render(request, "accounts/dead_link.html", status=404)
