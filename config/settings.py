@@ -67,6 +67,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "runs",
     "runs.accounts",
+    "runs.api",
     "runs.audit",
     "approvals",
     *COUNTERSIGN_APPS,

@@ -1,5 +1,6 @@
 """The admin's pages: who has an account, their roles, and invitations."""
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.paginator import Paginator
@@ -42,6 +43,7 @@ def people(request: SignedInRequest) -> HttpResponse:
     context = {
         "form": form,
         "link": link,
+        "is_local": not settings.COUNTERSIGN_PUBLIC_URL,
         "search": search,
         "page": page,
         "people": [(user, _names(roles_of(user))) for user in page],
