@@ -1,5 +1,17 @@
+from typing import Any
+
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+
+def _add_samples(**_signal: Any) -> None:
+    from runs.study.notes.samples import add_samples
+
+    add_samples()
 
 
 class StudyConfig(AppConfig):
     name = "runs.study"
+
+    def ready(self) -> None:
+        post_migrate.connect(_add_samples, sender=self)

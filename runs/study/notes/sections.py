@@ -1,0 +1,62 @@
+"""Cutting a note's Markdown into passages, at headings and between paragraphs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runs.study.models import TITLE_LENGTH
+
+PASSAGE_LENGTH = 1200  # a longer section is cut at the next blank line
+
+_HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
+_UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+
+
+@dataclass
+class Section:
+    heading: str
+    text: str
+    continues: bool = False
+
+
+@dataclass
+class _Heading:
+    text: str
+
+
+def sections(markdown: str) -> list[Section]:
+    found = [Section("", "")]
+    for block in _blocks(markdown):
+        last = found[-1]
+        if isinstance(block, _Heading):
+            found.append(Section(block.text.strip().rstrip("#").strip()[:TITLE_LENGTH], ""))
+        elif len(last.text) > PASSAGE_LENGTH and not block[0].isspace():
+            found.append(Section(last.heading, block, continues=True))
+        else:
+            last.text = f"{last.text}\n\n{block}" if last.text else block
+    return [section for section in found if section.heading or section.text]
+
+
+def _blocks(markdown: str) -> Iterator[str | _Heading]:
+    """Headings, and the runs of lines between blank lines. A code fence is never cut."""
+    lines: list[str] = []
+    fence = ""
+    for line in [*markdown.split("\n"), ""]:
+        if fence:
+            lines.append(line)
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = ""
+        elif len(lines) == 1 and _UNDERLINE.fullmatch(line):
+            yield _Heading(lines.pop())
+        elif (heading := _HEADING.match(line)) or not line.strip():
+            if lines:
+                yield "\n".join(lines)
+                lines = []
+            if heading:
+                yield _Heading(heading[1])
+        else:
+            lines.append(line)
+            fence = opening[1] if (opening := _FENCE.match(line)) else ""
+    if lines:
+        yield "\n".join(lines)

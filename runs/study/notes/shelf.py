@@ -1,0 +1,70 @@
+"""Who may read which notes, and every change to one."""
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count, Q, QuerySet
+from django.utils.translation import get_language
+
+from runs.study.models import EVERYONE, Note, Passage, Posting
+from runs.study.notes import index
+from runs.study.notes.terms import has_chinese
+
+ENGLISH = "en"
+CHINESE = "zh-hans"
+
+
+def language_of(text: str = "") -> str:
+    """Chinese if the text is, or if the member reads the site in Chinese."""
+    return CHINESE if has_chinese(text) or get_language() == CHINESE else ENGLISH
+
+
+def audiences(user: User, language: str) -> list[str]:
+    return [str(user.pk), EVERYONE, language]
+
+
+def readable_notes(user: User) -> QuerySet[Note]:
+    return Note.objects.filter(audience__in=[*audiences(user, ENGLISH), CHINESE])
+
+
+def listed_notes(user: User, language: str) -> QuerySet[Note]:
+    """What the member may read, without the samples in the other language."""
+    return Note.objects.filter(audience__in=audiences(user, language))
+
+
+def own_notes(user: User) -> QuerySet[Note]:
+    return Note.objects.filter(owner=user)
+
+
+def topics(user: User, language: str) -> dict[str, int]:
+    """Each topic with its number of notes."""
+    counted = listed_notes(user, language).values_list("topic").annotate(count=Count("*"))
+    return dict(counted.order_by("topic"))
+
+
+def notes_on(user: User, topic: str) -> QuerySet[Note]:
+    return readable_notes(user).filter(Q(topic__iexact=topic) | Q(title__iexact=topic))
+
+
+def search(user: User, query: str, limit: int) -> list[Passage]:
+    language = language_of(query)
+    found = index.search(query, audiences(user, language), limit)
+    if not found and language == CHINESE and not has_chinese(query):
+        return index.search(query, audiences(user, ENGLISH), limit)
+    return found
+
+
+@transaction.atomic
+def save_note(note: Note) -> Note:
+    """Store and index it. A member's note becomes private: nobody has reviewed the new text."""
+    if note.owner_id:
+        note.audience = str(note.owner_id)
+    note.save()
+    index.index_note(note)
+    return note
+
+
+@transaction.atomic
+def set_published(note: Note, published: bool) -> None:
+    note.audience = EVERYONE if published else str(note.owner_id)
+    note.save(update_fields=["audience"])
+    Posting.objects.filter(passage__note=note).update(audience=note.audience)
