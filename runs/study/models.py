@@ -108,7 +108,6 @@ class Attempt(models.Model):
     topic = models.CharField(max_length=TOPIC_LENGTH)
     title = models.CharField(max_length=TITLE_LENGTH)
     url = models.CharField(max_length=100)
-    text = models.TextField()
     key_terms = models.JSONField()
     mentioned = models.JSONField(default=list)
     score = models.PositiveSmallIntegerField(null=True)  # percent; null until it is answered
@@ -116,6 +115,7 @@ class Attempt(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [models.Index(fields=["user", "passage_number"], name="attempt_passage")]
         constraints = [models.UniqueConstraint(fields=["run_id", "passage_number"], name="attempt")]
 
     def __str__(self) -> str:

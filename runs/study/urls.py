@@ -1,3 +1,15 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.study import views
+
+app_name = "study"
+urlpatterns = [
+    path("", views.notes, name="notes"),
+    path("notes/new/", views.write, name="write"),
+    path("notes/upload/", views.upload, name="upload"),
+    path("notes/<int:note_id>/", views.note, name="note"),
+    path("notes/<int:note_id>/edit/", views.write, name="edit"),
+    path("notes/<int:note_id>/delete/", views.delete, name="delete"),
+    path("report/", views.report, name="report"),
+    path("weak-points/<int:point_id>/remove/", views.remove_weak_point, name="remove_weak_point"),
+]

@@ -1,12 +1,17 @@
 """Who may read which notes, and every change to one."""
 
+from collections.abc import Iterable
+
 from django.contrib.auth.models import User
+from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils.translation import get_language
+from django.utils.translation import gettext as _
 
 from runs.study.models import EVERYONE, Note, Passage, Posting
 from runs.study.notes import index
+from runs.study.notes.files import Unreadable, read_note
 from runs.study.notes.terms import has_chinese
 
 ENGLISH = "en"
@@ -68,3 +73,19 @@ def set_published(note: Note, published: bool) -> None:
     note.audience = EVERYONE if published else str(note.owner_id)
     note.save(update_fields=["audience"])
     Posting.objects.filter(passage__note=note).update(audience=note.audience)
+
+
+def add_files(user: User, files: Iterable[UploadedFile], topic: str) -> list[str]:
+    """Keep every file that can be read. Returns a sentence about each that was refused."""
+    refused = []
+    for file in files:
+        try:
+            note = read_note(file.name or "", file, topic)
+            if own_notes(user).filter(title=note.title, topic=note.topic, body=note.body).exists():
+                raise Unreadable(_("You have this note already."))
+        except Unreadable as cause:
+            refused.append(_("%(name)s was not added. %(cause)s") % {"name": file.name, "cause": cause})
+        else:
+            note.owner = user
+            save_note(note)
+    return refused

@@ -1,0 +1,34 @@
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from runs.study.models import TOPIC_LENGTH, Note
+from runs.study.notes.files import MAX_LENGTH
+
+
+class NoteForm(forms.ModelForm):  # type: ignore[type-arg]  # not generic at run time
+    body = forms.CharField(
+        label=_("Text"),
+        max_length=MAX_LENGTH,
+        widget=forms.Textarea({"rows": 18}),
+        help_text=_(
+            "Markdown. Each heading starts a passage that can be cited and asked about. "
+            "Put the terms that an answer should mention in **bold**."
+        ),
+    )
+
+    class Meta:
+        model = Note
+        fields = ["title", "topic", "body"]
+        widgets = {"topic": forms.TextInput({"list": "topics", "autocomplete": "off"})}
+
+    def clean_body(self) -> str:
+        return str(self.cleaned_data["body"]).replace("\r\n", "\n")
+
+
+class SearchForm(forms.Form):
+    q = forms.CharField(required=False)
+    topic = forms.CharField(required=False)
+
+
+class UploadForm(forms.Form):
+    topic = forms.CharField(required=False, max_length=TOPIC_LENGTH)

@@ -1,0 +1,100 @@
+"""The offline model's scripts for everything but the interview."""
+
+from django.utils.translation import gettext as _
+
+from runs.study.models import POINT_LENGTH
+from runs.study.offline.intents import address_in, named_in, subject_of
+from runs.study.offline.steps import NotDone, Script, Step, link, paragraphs, plain, quote
+
+QUERY_LENGTH = 500
+
+
+def answer(prompt: str, offer_to_save: bool) -> Script[str]:
+    found = yield Step("search_notes", {"query": prompt[:QUERY_LENGTH]})
+    if not found["passages"]:
+        listed = yield Step("list_notes")
+        return paragraphs(
+            _("Nothing in the notes matches that. They cover: %(topics)s.")
+            % {"topics": plain(", ".join(listed["topics"]))},
+            link(_("Write or upload a note"), listed["write_or_upload_at"]),
+        )
+    quotes = [
+        paragraphs(f"**{link(passage['title'], passage['url'])}**", quote(passage["text"]))
+        for passage in found["passages"]
+    ]
+    text = paragraphs(_("These passages of the notes match best."), *quotes)
+    best = found["passages"][0]
+    if not offer_to_save or best["title"] in found["already_weak_points"]:
+        return text
+    offer = _("Since you asked about it, I can save this as a weak point to review.")
+    return (yield from save(best["topic"], [best["title"]], paragraphs(text, offer)))
+
+
+def save(topic: str, points: list[str], say: str = "") -> Script[str]:
+    try:
+        result = yield Step("save_weak_points", {"topic": topic, "points": points}, say)
+    except NotDone:
+        return _("Nothing was saved.")
+    if not result["saved"]:
+        return _("That is on your list of weak points already.")
+    saved = "\n".join(f"- {plain(point)}" for point in result["saved"])
+    return paragraphs(_("Saved to your weak points:"), saved)
+
+
+def remember(prompt: str) -> Script[str]:
+    point = subject_of(prompt) or (yield from ask(_("Which weak point should I save?")))
+    point = point[:POINT_LENGTH]
+    found = yield Step("search_notes", {"query": point})
+    topic = found["passages"][0]["topic"] if found["passages"] else _("Other")
+    return (yield from save(topic, [point]))
+
+
+def ask(question: str, choices: list[str] | None = None) -> Script[str]:
+    reply = yield Step("ask_member", {"question": question, "choices": choices})
+    if not reply["answer"]:
+        raise NotDone(_("The question was not answered in time."))
+    return str(reply["answer"]).strip()
+
+
+def report() -> Script[str]:
+    shown = yield Step("show_report")
+    if not shown["mastery"]:
+        return _("You have no scores yet. Ask me for a mock interview to get some.")
+    topic = min(shown["mastery"], key=shown["mastery"].get)
+    return _("Your lowest mastery is in %(topic)s, at %(score)d%%.") % {
+        "topic": plain(topic),
+        "score": shown["mastery"][topic],
+    }
+
+
+def publish(prompt: str) -> Script[str]:
+    subject = subject_of(prompt)
+    listed = yield Step("list_notes", {"title": subject})
+    notes = listed["own_notes"]
+    private = {note["title"]: note["note_id"] for note in reversed(notes) if not note["published"]}
+    if not private:
+        return paragraphs(
+            _("You have no private note called “%(title)s”.") % {"title": plain(subject)}
+            if subject
+            else _("You have no private note to publish yet."),
+            link(_("Write or upload a note"), listed["write_or_upload_at"]),
+        )
+    titles = list(reversed(private))
+    title = named_in(prompt, titles) or (yield from ask(_("Which note?"), titles))
+    done = yield Step(
+        "publish_note", {"note_id": private[title]}, _("A reviewer has to approve this first.")
+    )
+    return _("Everyone can now read %(note)s.") % {"note": link(done["title"], done["url"])}
+
+
+def email(prompt: str) -> Script[str]:
+    to = address_in(prompt) or (yield from ask(_("Which address should it go to?")))
+    sent = yield Step("email_report", {"to": address_in(to) or to})
+    return _("Your report card was sent to %(to)s.") % {"to": plain(sent["sent_to"])}
+
+
+def export(prompt: str) -> Script[str]:
+    listed = yield Step("list_notes")
+    topic = named_in(prompt, listed["topics"]) or subject_of(prompt)
+    done = yield Step("export_notes", {"topic": topic})
+    return _("%(file)s is ready to download. Notes in it: %(notes)d.") % done

@@ -1,0 +1,98 @@
+"""The offline model's mock interview: headings become questions, and a missed term a follow-up."""
+
+import re
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from runs.study.offline import errands
+from runs.study.offline.intents import named_in, number_before, subject_of
+from runs.study.offline.steps import Script, Step, link, paragraphs, plain
+from runs.study.reports import STRONG
+from runs.study.scoring import RULE
+
+GAP = "_____"
+MAX_SILENCES = 2
+
+
+def interview(prompt: str) -> Script[str]:
+    topics = (yield Step("list_notes"))["topics"]
+    topic = (
+        named_in(prompt, topics)
+        or (yield from _topic_about(subject_of(prompt)))
+        or (yield from errands.ask(_("Which topic shall I interview you on?"), topics))
+    )
+    count = min(5, number_before("questions?|道|个问题|题", prompt) or 3)
+    seconds = min(3600, number_before("seconds?|秒", prompt) or 120)
+    passages = (yield Step("plan_interview", {"topic": topic, "count": count}))["passages"]
+
+    say = paragraphs(_("Let's begin with %(topic)s.") % {"topic": plain(topic)}, str(RULE))
+    weak = []
+    silences = 0
+    for number, passage in enumerate(passages, 1):
+        question = _("Question %(number)d of %(count)d: %(question)s") % {
+            "number": number,
+            "count": len(passages),
+            "question": _question(passage["title"]),
+        }
+        result = yield _ask(passage, question, seconds, say)
+        silences = 0 if result["answer"] else silences + 1
+        if result["answer"] and (follow_up := _follow_up(passage["text"], result["missed"])):
+            result = yield _ask(passage, follow_up, seconds)
+        say = _verdict(passage, result)
+        if result["score"] < STRONG:
+            weak.append(passage["title"])
+        if silences == MAX_SILENCES:
+            say = paragraphs(say, _("The time ran out twice in a row, so I am ending here."))
+            break
+
+    shown = yield Step("show_report", say=say)
+    unsaved = [title for title in dict.fromkeys(weak) if title not in shown["weak_points"]]
+    if not unsaved or silences == MAX_SILENCES:
+        return _("That is the end of the interview.")
+    offer = _("That is the end of the interview. I can save what you missed as weak points.")
+    return (yield from errands.save(passages[0]["topic"], unsaved, offer))
+
+
+def _topic_about(subject: str) -> Script[str | None]:
+    if not subject:
+        return None
+    passages = (yield Step("search_notes", {"query": subject}))["passages"]
+    return str(passages[0]["topic"]) if passages else None
+
+
+def _ask(passage: dict[str, Any], question: str, seconds: int, say: str = "") -> Step:
+    arguments = {"passage_id": passage["passage_id"], "question": question, "seconds": seconds}
+    return Step("ask_question", arguments, say)
+
+
+def _question(title: str) -> str:
+    if title.endswith(("?", "？")):
+        return title
+    return _("What do you know about “%(title)s”?") % {"title": title}
+
+
+def _follow_up(text: str, missed: list[str]) -> str | None:
+    """The sentence of the passage that holds the most missed terms, with gaps in their place."""
+    if not missed:
+        return None
+    longest_first = "|".join(map(re.escape, sorted(missed, key=len, reverse=True)))
+    terms = re.compile(rf"(?<![a-z])(?:{longest_first})(?![a-z])", re.IGNORECASE)
+    sentences = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n\n|\n[-*] ", text.replace("**", ""))
+    sentence = max(sentences, key=lambda sentence: len(set(terms.findall(sentence))))
+    if not terms.search(sentence):
+        return None
+    return _("Follow-up: what is missing here? %(sentence)s") % {
+        "sentence": " ".join(terms.sub(GAP, sentence).split())
+    }
+
+
+def _verdict(passage: dict[str, Any], result: dict[str, Any]) -> str:
+    score = _("That scores %(score)d%%.") % result
+    if not result["missed"]:
+        return f"{score} {_('You mentioned every key term.')}"
+    missed = _("You did not mention: %(terms)s. See %(passage)s") % {
+        "terms": plain(", ".join(result["missed"])),
+        "passage": link(passage["title"], passage["url"]),
+    }
+    return f"{score} {missed}"

@@ -1,0 +1,100 @@
+"""The report card: mastery per topic, from the answers that the member really gave."""
+
+from collections import defaultdict
+from statistics import mean
+from typing import Literal, TypedDict
+
+from django.contrib.auth.models import User
+from django.db.models import Max, prefetch_related_objects
+from django.template.loader import render_to_string
+
+from runs.study.models import Attempt, WeakPoint
+
+STRONG = 80
+DEVELOPING = 50
+SHOWN = 5  # attempts per topic, the latest; all of them count toward mastery
+
+
+class Exchange(TypedDict):
+    question: str
+    answer: str
+
+
+class Evidence(TypedDict):
+    title: str
+    url: str
+    score: int
+    exchanges: list[Exchange]
+    mentioned: list[str]
+    missed: list[str]
+    feedback: str
+
+
+class Link(TypedDict):
+    title: str
+    url: str
+
+
+class TopicReport(TypedDict):
+    topic: str
+    mastery: int
+    level: Literal["strong", "developing", "weak"]
+    asked: int
+    evidence: list[Evidence]
+    review: list[Link]
+
+
+class Report(TypedDict):
+    topics: list[TopicReport]
+    weak_points: list[str]
+
+
+def build_report(user: User) -> Report:
+    """Only the latest attempt at each passage counts, so that mastery can recover."""
+    answered = Attempt.objects.filter(user=user, score__isnull=False)
+    latest = answered.values("url").annotate(last=Max("pk")).values("last")
+    by_topic = defaultdict(list)
+    for attempt in Attempt.objects.filter(pk__in=latest).order_by("-pk"):
+        by_topic[attempt.topic].append(attempt)
+    shown = [attempt for attempts in by_topic.values() for attempt in attempts[:SHOWN]]
+    prefetch_related_objects(shown, "answers")
+    return {
+        "topics": [_topic_report(topic, attempts) for topic, attempts in by_topic.items()],
+        "weak_points": [point.text for point in WeakPoint.objects.filter(user=user)],
+    }
+
+
+def _score(attempt: Attempt) -> int:
+    return attempt.score or 0
+
+
+def _topic_report(topic: str, attempts: list[Attempt]) -> TopicReport:
+    mastery = round(mean(map(_score, attempts)))
+    weakest = [attempt for attempt in sorted(attempts, key=_score) if _score(attempt) < STRONG]
+    return {
+        "topic": topic,
+        "mastery": mastery,
+        "level": "strong" if mastery >= STRONG else "developing" if mastery >= DEVELOPING else "weak",
+        "asked": len(attempts),
+        "evidence": [_evidence(attempt) for attempt in reversed(attempts[:SHOWN])],
+        "review": [{"title": attempt.title, "url": attempt.url} for attempt in weakest[:SHOWN]],
+    }
+
+
+def _evidence(attempt: Attempt) -> Evidence:
+    return {
+        "title": attempt.title,
+        "url": attempt.url,
+        "score": _score(attempt),
+        "exchanges": [
+            {"question": answer.question, "answer": answer.text} for answer in attempt.answers.all()
+        ],
+        "mentioned": attempt.mentioned,
+        "missed": attempt.missed,
+        "feedback": attempt.feedback,
+    }
+
+
+def report_as_text(user: User, report: Report) -> str:
+    context = {"name": user.get_username(), "report": report}
+    return render_to_string("study/report.txt", context).strip()

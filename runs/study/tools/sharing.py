@@ -1,0 +1,123 @@
+"""Tools that show a member's work to others, and so need a reviewer."""
+
+import smtplib
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import send_mail
+from django.core.validators import validate_email
+from django.db import transaction
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from pydantic_ai import FunctionToolset, ToolFailed
+
+from runs.study.models import Note
+from runs.study.notes import shelf
+from runs.study.reports import build_report, report_as_text
+from runs.tools import Preview, current_call, policy
+
+MAX_PUBLISHED_LENGTH = 20_000  # the reviewer is shown, and signs, the whole text
+
+toolset = FunctionToolset[None]()
+
+
+def _own_note(note_id: int) -> Note:
+    note = shelf.own_notes(current_call().user).filter(pk=note_id).first()
+    if note is None:
+        raise ToolFailed(_("You have no such note. Only your own notes can be published."))
+    return note
+
+
+def _publication(note: Note) -> Preview:
+    return Preview(
+        action=_("Publish a note to everyone"),
+        target=f"{note.title} ({note.topic})",
+        impact=_("Every member can then read, search and export it."),
+        details=note.body,
+    )
+
+
+def _preview_publication(note_id: int) -> Preview:
+    note = _own_note(note_id)
+    if note.is_published:
+        raise ToolFailed(_("“%(title)s” is published already.") % {"title": note.title})
+    if len(note.body) > MAX_PUBLISHED_LENGTH:
+        raise ToolFailed(
+            _("A reviewer must read the note, so it can have at most %(limit)s characters.")
+            % {"limit": f"{MAX_PUBLISHED_LENGTH:,}"}
+        )
+    return _publication(note)
+
+
+def _published(result: dict[str, Any]) -> str:
+    return _("Published “%(title)s”") % result
+
+
+def _unpublish(note_id: int) -> None:
+    for note in shelf.own_notes(current_call().user).filter(pk=note_id):
+        shelf.set_published(note, False)
+
+
+@toolset.tool_plain(
+    metadata=policy(
+        approval="reviewer",
+        idempotent=True,
+        summary=(gettext_lazy("Publish a note"), _published),
+        preview=_preview_publication,
+        undo=_unpublish,
+    )
+)
+def publish_note(note_id: int) -> dict[str, Any]:
+    """Let every member read one of this member's own notes. `list_notes` gives their ids."""
+    with transaction.atomic():
+        # The owner can still edit between the last preview and this lock.
+        Note.objects.select_for_update().filter(pk=note_id).exists()
+        note = _own_note(note_id)
+        if _publication(note) != current_call().preview:
+            raise ToolFailed(_("The note changed after it was approved, so it was not published."))
+        shelf.set_published(note, True)
+    return {"title": note.title, "url": note.get_absolute_url()}
+
+
+def _preview_email(to: str) -> Preview:
+    if not settings.EMAIL_URL:
+        raise ToolFailed(_("This site cannot send mail. An admin can set EMAIL_URL to allow it."))
+    try:
+        validate_email(to)
+    except ValidationError:
+        raise ToolFailed(_("“%(to)s” is not an email address.") % {"to": to}) from None
+    user = current_call().user
+    report = build_report(user)
+    if not report["topics"]:
+        raise ToolFailed(_("There is nothing to report yet. Take a mock interview first."))
+    return Preview(
+        action=_("Email a report card"),
+        target=to,
+        impact=_("The text below leaves this site. A sent email cannot be recalled."),
+        details=report_as_text(user, report),
+    )
+
+
+def _emailed(to: str) -> str:
+    return _("Emailed the report card to %(to)s") % {"to": to}
+
+
+@toolset.tool_plain(
+    metadata=policy(
+        approval="reviewer",
+        summary=(gettext_lazy("Email the report card"), _emailed),
+        preview=_preview_email,
+    )
+)
+def email_report(to: str) -> dict[str, Any]:
+    """Email the member's report card to one address that the member has given."""
+    signed = current_call().preview
+    assert signed is not None
+    try:
+        send_mail(_("Study report card"), signed.details, None, [to])
+    except (ConnectionRefusedError, smtplib.SMTPResponseException, smtplib.SMTPRecipientsRefused) as error:
+        raise ToolFailed(
+            _("The mail server refused, so nothing was sent: %(error)s") % {"error": error}
+        ) from error
+    return {"sent_to": to}
