@@ -1,5 +1,6 @@
 """The report card: mastery per topic, from the answers that the member really gave."""
 
+import json
 from collections import defaultdict
 from statistics import mean
 from typing import Literal, TypedDict
@@ -13,6 +14,9 @@ from runs.study.models import Attempt, WeakPoint
 STRONG = 80
 DEVELOPING = 50
 SHOWN = 5  # attempts per topic, the latest; all of them count toward mastery
+CARD_TOPICS = 6
+CARD_POINTS = 20
+CARD_BYTES = 60_000
 
 
 class Exchange(TypedDict):
@@ -93,6 +97,18 @@ def _evidence(attempt: Attempt) -> Evidence:
         "missed": attempt.missed,
         "feedback": attempt.feedback,
     }
+
+
+def abridged(report: Report) -> Report:
+    """The latest topics and weak points that fit on a card in the chat. The page has them all."""
+    card: Report = {"topics": [], "weak_points": report["weak_points"][-CARD_POINTS:]}
+    for topic in report["topics"]:
+        card["topics"].append(topic)
+        if len(json.dumps(card)) > CARD_BYTES:
+            card["topics"][-1] = {**topic, "evidence": []}
+        if len(card["topics"]) == CARD_TOPICS:
+            break
+    return card
 
 
 def report_as_text(user: User, report: Report) -> str:

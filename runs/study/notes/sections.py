@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from django.utils.text import Truncator
+
 from runs.study.models import TITLE_LENGTH
 
 PASSAGE_LENGTH = 1200  # a longer section is cut at the next blank line
+SNIPPET_LENGTH = 160
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
@@ -36,6 +39,12 @@ def sections(markdown: str) -> list[Section]:
         else:
             last.text = f"{last.text}\n\n{block}" if last.text else block
     return [section for section in found if section.heading or section.text]
+
+
+def snippet(markdown: str) -> str:
+    """The start of a passage, on one line and without emphasis marks."""
+    plain = re.sub(r"[*`]", "", markdown[: 2 * SNIPPET_LENGTH])
+    return Truncator(" ".join(plain.split())).chars(SNIPPET_LENGTH)
 
 
 def _blocks(markdown: str) -> Iterator[str | _Heading]:

@@ -10,7 +10,7 @@ from pydantic_ai import FunctionToolset, ToolFailed
 
 from runs.study import interviews
 from runs.study.models import Attempt
-from runs.study.reports import build_report
+from runs.study.reports import abridged, build_report
 from runs.study.tools.filing import file_conversation
 from runs.study.tools.notes import LISTED, describe
 from runs.tools import current_call, policy
@@ -111,7 +111,7 @@ def show_report() -> dict[str, Any]:
     call = current_call()
     report = build_report(call.user)
     if report["topics"] or report["weak_points"]:
-        call.show("report_card", report)
+        call.show("report_card", abridged(report))
     return {
         "mastery": {topic["topic"]: topic["mastery"] for topic in report["topics"][:LISTED]},
         "weak_points": report["weak_points"][:LISTED],

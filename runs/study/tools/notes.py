@@ -1,7 +1,6 @@
 """Tools that read notes: search, list and export."""
 
 import io
-import re
 import zipfile
 from typing import Any
 
@@ -14,13 +13,13 @@ from pydantic_ai import FunctionToolset, ToolFailed
 from runs.study.models import Note, Passage, WeakPoint
 from runs.study.notes import shelf
 from runs.study.notes.files import write_note
+from runs.study.notes.sections import snippet
 from runs.study.tools.filing import file_conversation
 from runs.tools import current_call, policy
 
 RESULTS = 3
 LISTED = 20
 EXCERPT_LENGTH = 1500
-SNIPPET_LENGTH = 160
 
 toolset = FunctionToolset[None]()
 
@@ -49,8 +48,7 @@ def search_notes(query: str) -> dict[str, Any]:
     call = current_call()
     passages = shelf.search(call.user, query, RESULTS)
     for passage in passages:
-        plain = " ".join(re.sub(r"[*`]", "", passage.text[: 2 * SNIPPET_LENGTH]).split())
-        call.cite(str(passage), passage.get_absolute_url(), Truncator(plain).chars(SNIPPET_LENGTH))
+        call.cite(str(passage), passage.get_absolute_url(), snippet(passage.text))
     if passages:
         file_conversation(passages[0].note.topic)
     saved = WeakPoint.objects.filter(user=call.user, text__in=map(str, passages))
@@ -105,8 +103,7 @@ def export_notes(topic: str = "") -> dict[str, Any]:
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for count, note in enumerate(notes.order_by("pk").iterator(100), 1):
             archive.writestr(_file_name(note), write_note(note))
-            if count % max(1, total // 20) == 0 or count == total:
-                call.progress(_("Packing notes"), count, total)
+            call.progress(_("Packing notes"), count, total)
     result = {"notes": total, "file": "notes.zip"}
     call.artifact("notes.zip", content.getvalue(), "application/zip", _exported(result))
     return result

@@ -1,6 +1,8 @@
 """Tools that show a member's work to others, and so need a reviewer."""
 
 import smtplib
+import socket
+import ssl
 from typing import Any
 
 from django.conf import settings
@@ -15,9 +17,17 @@ from pydantic_ai import FunctionToolset, ToolFailed
 from runs.study.models import Note
 from runs.study.notes import shelf
 from runs.study.reports import build_report, report_as_text
-from runs.tools import Preview, current_call, policy
+from runs.tools import OutcomeUnknown, Preview, current_call, policy
 
 MAX_PUBLISHED_LENGTH = 20_000  # the reviewer is shown, and signs, the whole text
+REFUSALS = (
+    ConnectionRefusedError,
+    socket.gaierror,
+    ssl.SSLCertVerificationError,
+    smtplib.SMTPNotSupportedError,
+    smtplib.SMTPRecipientsRefused,
+    smtplib.SMTPResponseException,
+)
 
 toolset = FunctionToolset[None]()
 
@@ -116,8 +126,10 @@ def email_report(to: str) -> dict[str, Any]:
     assert signed is not None
     try:
         send_mail(_("Study report card"), signed.details, None, [to])
-    except (ConnectionRefusedError, smtplib.SMTPResponseException, smtplib.SMTPRecipientsRefused) as error:
+    except REFUSALS as error:
         raise ToolFailed(
-            _("The mail server refused, so nothing was sent: %(error)s") % {"error": error}
+            _("The mail server did not take it, so nothing was sent: %(error)s") % {"error": error}
         ) from error
+    except OSError as error:  # the connection broke, perhaps after the server took the message
+        raise OutcomeUnknown(str(error)) from error
     return {"sent_to": to}

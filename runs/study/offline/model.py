@@ -1,0 +1,91 @@
+"""A stand-in for a language model. It follows scripts, calls the tools and quotes their results.
+
+Like any model it keeps no state: each request replays the script against the history.
+"""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncIterator
+
+from django.utils import translation
+from django.utils.translation import gettext as _
+from pydantic_ai.messages import (
+    ModelMessage,
+    RetryPromptPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
+
+from runs.study.notes.shelf import language_of
+from runs.study.offline import errands
+from runs.study.offline.intents import intent_of
+from runs.study.offline.interview import interview
+from runs.study.offline.steps import NotDone, Script, Step, paragraphs, plain, quote
+
+PAUSE_SECONDS = 0.025  # between pieces of text
+_PIECE = re.compile(r"[\x00-\x7f]{1,10}|[^\x00-\x7f]{1,4}")
+
+Reply = ToolReturnPart | RetryPromptPart
+
+
+def _script(prompt: str, is_first: bool) -> Script[str]:
+    match intent_of(prompt):
+        case "email":
+            return errands.email(prompt)
+        case "publish":
+            return errands.publish(prompt)
+        case "export":
+            return errands.export(prompt)
+        case "remember":
+            return errands.remember(prompt)
+        case "report":
+            return errands.report()
+        case "interview":
+            return interview(prompt)
+        case "question":
+            return errands.answer(prompt, offer_to_save=is_first)
+
+
+def next_move(messages: list[ModelMessage]) -> Step | str:
+    """The next tool call, or the last words."""
+    prompts: list[str] = []
+    replies: list[Reply] = []
+    for part in (part for message in messages for part in message.parts):
+        if isinstance(part, UserPromptPart):
+            prompts.append(str(part.content))
+            replies = []
+        elif isinstance(part, Reply):
+            replies.append(part)
+    with translation.override(language_of(prompts[-1])):
+        return _replay(_script(prompts[-1], is_first=len(prompts) == 1), replies)
+
+
+def _replay(script: Script[str], replies: list[Reply]) -> Step | str:
+    try:
+        step = next(script)
+        for reply in replies:
+            if isinstance(reply, ToolReturnPart) and reply.outcome == "success":
+                step = script.send(json.loads(reply.model_response_str()))
+            else:
+                step = script.throw(NotDone(reply.content))
+    except StopIteration as end:
+        return str(end.value)
+    except NotDone as cause:
+        return paragraphs(_("That was not done."), quote(plain(str(cause))))
+    return step
+
+
+async def _stream(
+    messages: list[ModelMessage], _info: AgentInfo
+) -> AsyncIterator[str | DeltaToolCalls]:
+    move = next_move(messages)
+    for piece in _PIECE.findall(move if isinstance(move, str) else move.say):
+        yield piece
+        await asyncio.sleep(PAUSE_SECONDS)
+    if isinstance(move, Step):
+        yield {0: DeltaToolCall(move.tool, json.dumps(move.arguments, ensure_ascii=False))}
+
+
+offline_model = FunctionModel(stream_function=_stream, model_name="offline")

@@ -1,0 +1,89 @@
+"""Times saving and searching notes, with 100 and with 10,000 of them.
+
+Run `python -m tests.benchmarks.note_search`. Words are drawn by Zipf's law from the sample notes'
+words followed by invented ones, so real queries meet terms that are in most passages.
+"""
+
+import itertools
+import os
+import random
+import re
+import statistics
+import time
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+
+from django.contrib.auth.models import User  # noqa: E402
+from django.core.management import call_command  # noqa: E402
+from django.db import transaction  # noqa: E402
+from django.test import Client  # noqa: E402
+
+from runs.study.models import Note, Posting  # noqa: E402
+from runs.study.notes import shelf  # noqa: E402
+from runs.study.notes.files import MAX_LENGTH  # noqa: E402
+
+QUERIES = [
+    "What is the difference between SSE and WebSockets?",
+    "server events travel direction browser inside ordinary response",
+    "jitter",
+    "word500 word9000",
+    "SSE 和 WebSocket 有什么区别？",
+    "服务器发送事件是单向的数据",
+]
+
+
+class Writer:
+    def __init__(self, language, pattern, invented, separator):
+        samples = " ".join(Note.objects.filter(audience=language).values_list("body", flat=True))
+        self.words = [*dict.fromkeys(re.findall(pattern, samples)), *invented]
+        self.weights = list(itertools.accumulate(1 / n for n in range(1, len(self.words) + 1)))
+        self.separator = separator
+        self.random = random.Random(1)
+
+    def text(self, count):
+        chosen = self.random.choices(self.words, cum_weights=self.weights, k=count)
+        return self.separator.join(chosen)
+
+    def note(self, owner, sections=4):
+        body = "\n\n".join(f"## {self.text(4)}\n\n{self.text(60)}" for _ in range(sections))
+        topic = f"Topic {self.random.randrange(50)}"
+        return Note(owner=owner, title=self.text(3), topic=topic, body=body[:MAX_LENGTH])
+
+
+def milliseconds(function, *arguments, times=9):
+    timings = []
+    for _ in range(times):
+        start = time.perf_counter()
+        function(*arguments)
+        timings.append((time.perf_counter() - start) * 1000)
+    return statistics.median(timings)
+
+
+def main():
+    call_command("migrate", verbosity=0)
+    user = User.objects.create_user("member")
+    client = Client(headers={"host": "localhost"})
+    client.force_login(user)
+    english = Writer("en", r"[a-z]+", (f"word{n}" for n in range(20_000)), " ")
+    pairs = (chr(0x4E00 + n % 2999) + chr(0x4E00 + n * 7 % 3001) for n in range(20_000))
+    chinese = Writer("zh-hans", r"[\u4e00-\u9fff]{2}", pairs, "")
+    for total in (100, 10_000):
+        with transaction.atomic():
+            for number in range(shelf.own_notes(user).count(), total):
+                shelf.save_note((english if number % 4 else chinese).note(user))
+        print(f"{total:,} notes, {Posting.objects.count():,} postings (medians)")
+        for query in QUERIES:
+            print(f"  {milliseconds(shelf.search, user, query, 3):7.1f} ms  search: {query}")
+        print(f"  {milliseconds(client.get, '/study/'):7.1f} ms  the list of notes")
+        print(f"  {milliseconds(shelf.save_note, english.note(user)):7.1f} ms  saving a note")
+    for name, writer, sections in [("English", english, 1100), ("Chinese", chinese, 3700)]:
+        note = writer.note(user, sections)
+        elapsed = milliseconds(shelf.save_note, note, times=1)
+        print(f"  {elapsed:7.1f} ms  saving {len(note.body):,} characters of {name}")
+
+
+if __name__ == "__main__":
+    main()
