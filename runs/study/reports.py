@@ -78,7 +78,11 @@ def _topic_report(topic: str, attempts: list[Attempt]) -> TopicReport:
     return {
         "topic": topic,
         "mastery": mastery,
-        "level": "strong" if mastery >= STRONG else "developing" if mastery >= DEVELOPING else "weak",
+        "level": "strong"
+        if mastery >= STRONG
+        else "developing"
+        if mastery >= DEVELOPING
+        else "weak",
         "asked": len(attempts),
         "evidence": [_evidence(attempt) for attempt in reversed(attempts[:SHOWN])],
         "review": [{"title": attempt.title, "url": attempt.url} for attempt in weakest[:SHOWN]],

@@ -84,7 +84,9 @@ def add_files(user: User, files: Iterable[UploadedFile], topic: str) -> list[str
             if own_notes(user).filter(title=note.title, topic=note.topic, body=note.body).exists():
                 raise Unreadable(_("You have this note already."))
         except Unreadable as cause:
-            refused.append(_("%(name)s was not added. %(cause)s") % {"name": file.name, "cause": cause})
+            refused.append(
+                _("%(name)s was not added. %(cause)s") % {"name": file.name, "cause": cause}
+            )
         else:
             note.owner = user
             save_note(note)

@@ -21,7 +21,9 @@ _ENGLISH_FILLERS = """
     whether which while who why will with would you your
 """
 _STOP_WORDS = frozenset(_ENGLISH_FILLERS.split())
-_CHINESE_FILLERS = re.compile("为什么|是什么|有什么|什么|怎么样|怎么|怎样|如何|哪些|请问|一下|[的了吗呢]")
+_CHINESE_FILLERS = re.compile(
+    "为什么|是什么|有什么|什么|怎么样|怎么|怎样|如何|哪些|请问|一下|[的了吗呢]"
+)
 
 
 def has_chinese(text: str) -> bool:

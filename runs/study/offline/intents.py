@@ -18,8 +18,8 @@ _PATTERNS: dict[Intent, str] = {
     r"|^(?=.*(?:保存|记录|记为|记下))(?=.*薄弱点)",
     "report": r"\breport card\b|\bmy (?:report|progress|weak points|scores?)\b|\bhow am i doing\b"
     r"|成绩单|(?:学习|我的)(?:报告|进度|薄弱点)",
-    "interview": rf"\bmock interview\b|\b(?:interview|quiz|test) me\b|{_OPENING}(?:interview|quiz)\b"
-    r"|模拟面试|面试我|考考我|测验",
+    "interview": rf"\bmock interview\b|\b(?:interview|quiz|test) me\b"
+    rf"|{_OPENING}(?:interview|quiz)\b|模拟面试|面试我|考考我|测验",
 }
 
 

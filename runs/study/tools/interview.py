@@ -103,7 +103,10 @@ def grade_answer(
 @toolset.tool_plain(
     metadata=policy(
         read_only=True,
-        summary=(gettext_lazy("Preparing the report card"), gettext_lazy("Prepared the report card")),
+        summary=(
+            gettext_lazy("Preparing the report card"),
+            gettext_lazy("Prepared the report card"),
+        ),
     )
 )
 def show_report() -> dict[str, Any]:
