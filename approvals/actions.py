@@ -56,7 +56,8 @@ def decide(
     attempt = Attempt(actor, decision, plan_hash, storable_text(reason.strip()), digest)
 
     revision = None
-    if decision == "edit" and arguments is not None and _would_be_taken(approval, attempt):
+    is_edit = decision == "edit" and plan_hash == approval.plan_hash
+    if is_edit and arguments is not None and not obstacle(approval, actor=actor):
         # This runs the tool author's validator and preview, so it must not hold the lock.
         revision = plans.revise(approval.call, arguments)
 
@@ -68,7 +69,7 @@ def decide(
             return result
         expire_if_overdue(log, approval)
         try:
-            role = _admit(approval, attempt, log.run.status)
+            role = _admit(approval, actor, plan_hash, log.run.status)
         except Refusal as error:
             refusal = error
             _record_refusal(log, approval, attempt, refusal)
@@ -76,6 +77,15 @@ def decide(
             return _apply(log, approval, attempt, role, revision)
     # Raised out here, or the record of the attempt would be rolled back.
     raise refusal
+
+
+def obstacle(approval: Approval, *, actor: User) -> Refusal | None:
+    """Why the person cannot decide on this now, or None if they can."""
+    try:
+        _admit(approval, actor, approval.plan_hash, approval.run.status)
+    except Refusal as refusal:
+        return refusal
+    return None
 
 
 def expire_if_overdue(log: Log, approval: Approval) -> None:
@@ -112,19 +122,11 @@ def _first_result(approval: Approval, attempt: Attempt) -> Approval | None:
     return approval.replacement if earlier.decision == "edit" else approval
 
 
-def _would_be_taken(approval: Approval, attempt: Attempt) -> bool:
-    try:
-        _admit(approval, attempt, approval.run.status)
-    except Refusal:
-        return False
-    return True
-
-
-def _admit(approval: Approval, attempt: Attempt, run_status: str) -> Role:
+def _admit(approval: Approval, actor: User, plan_hash: str, run_status: str) -> Role:
     """The capacity in which the person may decide now. Otherwise, raise the reason why not."""
-    role = access.role_of(attempt.actor, approval)
-    has_decided = approval.decisions.filter(user=attempt.actor).exists()
-    is_own = attempt.actor.id == approval.requester_id
+    role = access.role_of(actor, approval)
+    has_decided = approval.decisions.filter(user=actor).exists()
+    is_own = actor.id == approval.requester_id
     if is_own and approval.quorum and (role is None or has_decided):
         raise Forbidden("own_run", _("You asked for this, so somebody else must review it."))
     if role is None:
@@ -134,7 +136,7 @@ def _admit(approval: Approval, attempt: Attempt, run_status: str) -> Role:
         raise Conflict("not_pending", message % {"state": approval.get_status_display()})
     if run_status == Status.CANCELLING:
         raise Conflict("not_pending", _("This run is being stopped."))
-    if attempt.plan_hash != approval.plan_hash:
+    if plan_hash != approval.plan_hash:
         raise Conflict("stale_hash", _("This is not the plan that you saw. Read it again."))
     if has_decided:
         raise Conflict("already_decided", _("You have already signed this plan."))

@@ -1,9 +1,9 @@
 """Plans as a signer must see them: with nothing invisible, and with what changed marked."""
 
 import json
+import re
 import unicodedata
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any
 
 from django.utils.html import escape, format_html
@@ -14,12 +14,9 @@ from runs.log.events import Plan
 
 ORDINARY_SPACE = frozenset(" \n\t\N{IDEOGRAPHIC SPACE}")
 # Unicode files these as letters, marks or symbols, but they draw nothing.
-BLANK = frozenset(
-    map(
-        chr,
-        [0x034F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0]
-        + [*range(0x180B, 0x1810), *range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0)],
-    )
+BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U000e0100-\U000e01ef]"
 )
 # In a shorter value the whole is marked, or 100 to 1000 would show as a change of one digit.
 LONG_TEXT = 80
@@ -28,7 +25,7 @@ LONG_TEXT = 80
 def is_invisible(character: str) -> bool:
     if character in ORDINARY_SPACE:
         return False
-    return character in BLANK or unicodedata.category(character)[0] in "CZ"
+    return bool(BLANK.match(character)) or unicodedata.category(character)[0] in "CZ"
 
 
 def spell_out(text: str, pattern: str = "<U+{:04X}>") -> str:
@@ -93,8 +90,8 @@ def _change(label: str, before: str, after: str) -> Change:
     """Mark what lies between the common start and the common end, which takes linear time."""
     start = end = 0
     if min(len(before), len(after)) > LONG_TEXT:
-        start = len(commonprefix([before, after]))
-        end = len(commonprefix([before[start:][::-1], after[start:][::-1]]))
+        start = _common_start(before, after)
+        end = _common_start(before[start:][::-1], after[start:][::-1])
 
     def marked(text: str, tag: str) -> SafeString:
         stop = len(text) - end
@@ -102,3 +99,8 @@ def _change(label: str, before: str, after: str) -> Change:
         return format_html("{1}<{0}>{2}</{0}>{3}", tag, *pieces)
 
     return Change(label, marked(before, "del"), marked(after, "ins"))
+
+
+def _common_start(one: str, other: str) -> int:
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

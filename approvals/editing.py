@@ -48,34 +48,30 @@ class EditForm(forms.Form):
 
     def __init__(self, approval: Approval, data: QueryDict | None = None) -> None:
         super().__init__(data, prefix=f"edit-{approval.id}", label_suffix="")
-        self.original = approval.plan.arguments
+        values = approval.plan.arguments
         schema = json.loads(approval.call.schema or "{}")
         properties = schema.get("properties", {})
-        names = [name for name in properties | self.original if name not in approval.call.secret]
+        names = [name for name in properties | values if name not in approval.call.secret]
         # Argument names may be any text, so the fields are numbered.
         self.names = {str(number): name for number, name in enumerate(names)}
         for key, name in self.names.items():
-            field = _field(properties.get(name), schema, self.original.get(name))
+            field = _field(properties.get(name), schema, values.get(name))
             field.label = reveal(name)
             self.fields[key] = field
 
-    def arguments(self) -> dict[str, Any]:
-        """The plan's arguments with the changes. A field left alone keeps its exact value."""
-        changed = {
+    def changes(self) -> dict[str, Any]:
+        """Only what was changed, so that a field left alone keeps its exact value."""
+        return {
             name: self.cleaned_data[key]
             for key, name in self.names.items()
             if not self._is_untouched(key)
         }
-        return self.original | changed
 
     def add_refusal(self, refusal: Invalid) -> None:
         """Put each of the tool's complaints beside the field that it is about."""
         keys = {name: key for key, name in self.names.items()}
-        for path, message in refusal.fields.items():
-            key = keys.get(path) or keys.get(path.partition(".")[0])
-            self.add_error(key, message if path in keys else f"{path}: {message}")
-        if not refusal.fields:
-            self.add_error(None, refusal.message)
+        for name, message in (refusal.fields or {"": refusal.message}).items():
+            self.add_error(keys.get(name), message)
 
     def _is_untouched(self, key: str) -> bool:
         field = self.fields[key]

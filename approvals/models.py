@@ -78,6 +78,10 @@ class Approval(models.Model):
         return Signers(requester=self.needs_requester, quorum=self.quorum, group=self.group)
 
     @property
+    def reviewers_signed(self) -> int:
+        return self.quorum - self.awaits_reviewers
+
+    @property
     def is_overdue(self) -> bool:
         return self.expires_at <= timezone.now()
 

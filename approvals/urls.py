@@ -1,3 +1,13 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from approvals import views
+
+urlpatterns = [
+    path("approvals/", views.show_inbox, name="inbox"),
+    path("approvals/news/", views.poll, name="approval_news"),
+    path("approvals/<uuid:approval_id>/", views.show, name="approval"),
+    path("approvals/<uuid:approval_id>/next/", views.open_next, name="approval_next"),
+    path("approvals/<uuid:approval_id>/reviewers/", views.reviewers, name="approval_reviewers"),
+    path("approvals/<uuid:approval_id>/decide/", views.decide, name="approval_decide"),
+    path("approvals/<uuid:approval_id>/edit/", views.edit, name="approval_edit"),
+]

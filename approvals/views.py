@@ -1,0 +1,140 @@
+"""The inbox, an approval's own page, and the requests that its card makes."""
+
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
+from django_htmx.middleware import HtmxDetails
+from runs.accounts.guards import SignedInRequest
+
+from approvals import access, actions
+from approvals.editing import EditForm
+from approvals.inbox import InboxFilter
+from approvals.models import Approval
+from approvals.news import news_for
+from runs.access import may_settle
+from runs.log.parts import ApprovalPart, ToolPart
+from runs.log.read import read_state
+from runs.refusals import Invalid
+
+PAGE_SIZE = 25
+NAMES_SHOWN = 6
+
+
+@login_required
+@require_GET
+def show_inbox(request: SignedInRequest) -> HttpResponse:
+    filters = InboxFilter(request.GET, label_suffix="")
+    page = Paginator(filters.approvals(request.user), PAGE_SIZE).get_page(request.GET.get("page"))
+    unsettled = access.settleable(request.user)[:PAGE_SIZE]
+    context = {"filters": filters, "page": page, "unsettled": unsettled}
+    if HtmxDetails(request).target == "inbox":
+        return render(request, "approvals/list.html", context)
+    filters.offer_choices(request.user)
+    return render(request, "approvals/inbox.html", context)
+
+
+@login_required
+@require_GET
+def open_next(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+    """Go to the one that follows this in the inbox, or round to the first."""
+    current = access.get_approval(request.user, approval_id)
+    others = access.decidable(request.user).exclude(id=current.id)
+    following = others.filter(expires_at__gte=current.expires_at).first()
+    return redirect(following or others.first() or reverse("inbox"))
+
+
+@login_required
+@require_GET
+def poll(request: SignedInRequest) -> HttpResponse:
+    """What the socket says, for a browser that cannot open one."""
+    return JsonResponse(asdict(news_for(request.user, request.GET.get("run", ""))))
+
+
+@login_required
+@require_GET
+def show(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+    user = request.user
+    approval = access.get_approval(user, approval_id)
+    run = read_state(approval.run)
+    call_id = str(approval.call_id)
+    context = {
+        "approval": approval,
+        "run": run,
+        "part": run.get(ApprovalPart, approval.id),
+        "tool": run.get(ToolPart, call_id),
+        "versions": [part for part in run.all(ApprovalPart) if part.plan.call_id == call_id],
+        "obstacle": actions.obstacle(approval, actor=user),
+        "may_settle": may_settle(user, approval.call),
+    }
+    is_refresh = HtmxDetails(request).target == "review"
+    return render(request, f"approvals/{'review' if is_refresh else 'detail'}.html", context)
+
+
+@login_required
+@require_GET
+def reviewers(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+    """Who could still sign. It is fetched apart from the card, which only knows the log."""
+    approval = access.get_approval(request.user, approval_id)
+    people = access.awaited(approval).exclude(username=approval.requester_name)
+    count = people.count()
+    context = {
+        "approval": approval,
+        "names": people.order_by("username").values_list("username", flat=True)[:NAMES_SHOWN],
+        "more": max(0, count - NAMES_SHOWN),
+        "lacking": max(0, approval.awaits_reviewers - count),
+    }
+    return render(request, "approvals/reviewers.html", context)
+
+
+@login_required
+@require_POST
+def decide(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+    decision: Any = request.POST.get("decision", "")
+    approval = actions.decide(
+        approval_id,
+        actor=request.user,
+        decision=decision,
+        plan_hash=request.POST.get("plan_hash", ""),
+        reason=request.POST.get("reason", ""),
+    )
+    return _decided(request, approval)
+
+
+@login_required
+@require_http_methods(["GET", "POST"])
+def edit(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+    approval = access.get_approval(request.user, approval_id)
+    if request.method == "GET" and (obstacle := actions.obstacle(approval, actor=request.user)):
+        raise obstacle
+    form = EditForm(approval, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            edited = actions.decide(
+                approval_id,
+                actor=request.user,
+                decision="edit",
+                plan_hash=request.POST.get("plan_hash", ""),
+                arguments=form.changes(),
+            )
+        except Invalid as refusal:
+            form.add_refusal(refusal)
+        else:
+            if HtmxDetails(request).current_url_abs_path == approval.get_absolute_url():
+                return HttpResponseClientRedirect(edited.get_absolute_url())
+            return _decided(request, edited)
+    return render(request, "approvals/edit.html", {"approval": approval, "form": form})
+
+
+def _decided(request: SignedInRequest, approval: Approval) -> HttpResponse:
+    """Nothing is swapped: every page draws the outcome from the log."""
+    if not HtmxDetails(request):
+        return redirect(approval)
+    return trigger_client_event(HttpResponse(status=204), "run-changed")

@@ -1,0 +1,43 @@
+// Keeps the inbox's count live, and tells the inbox and an approval's page when to redraw.
+
+import { connect } from "./live/connection.js";
+
+const POLL_SECONDS = 4;
+
+const badge = document.getElementById("inbox-count");
+const review = document.getElementById("review");
+const query = review ? `?run=${review.dataset.run}` : "";
+let seen = { run: review?.dataset.head ?? "" };
+let polling;
+
+function showInTitle() {
+  const count = badge?.textContent;
+  const title = (count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  if (document.title !== title) document.title = title;
+}
+
+function hear(news) {
+  if (badge) badge.textContent = news.count || "";
+  showInTitle();
+  if (news.inbox !== seen.inbox) document.body.dispatchEvent(new Event("inbox-changed"));
+  if (news.run !== seen.run) document.body.dispatchEvent(new Event("run-changed"));
+  seen = news;
+}
+
+async function poll() {
+  const response = await fetch(`/approvals/news/${query}`, { redirect: "manual" }).catch(() => null);
+  if (response?.ok) hear(await response.json());
+}
+
+showInTitle();
+// Other scripts retitle the page too.
+new MutationObserver(showInTitle).observe(document.querySelector("title"), { childList: true });
+
+connect({
+  url: () => `/ws/approvals/${query}`,
+  onMessage: (text) => hear(JSON.parse(text)),
+  onState(state) {
+    if (state === "reconnecting") polling ??= setInterval(poll, POLL_SECONDS * 1000);
+    else polling = clearInterval(polling);
+  },
+});

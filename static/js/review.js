@@ -1,0 +1,48 @@
+// Focus within approval cards, and the keyboard shortcuts of the reviewers' pages.
+
+const FIELD = "input:not([type=hidden]), textarea, select";
+
+document.addEventListener("click", ({ target }) => {
+  const controls = target.closest("[data-close-editor]")?.closest(".approval-controls");
+  if (!controls) return;
+  controls.querySelector(".approval-editor").replaceChildren();
+  controls.querySelector("[data-key=e]").focus();
+});
+
+document.addEventListener(
+  "toggle",
+  ({ target }) => target.matches(".approval-reject[open]") && target.querySelector(FIELD).focus(),
+  true,
+);
+
+document.addEventListener("htmx:load", ({ target }) => {
+  if (!target.matches(".approval-editor > form")) return;
+  (target.querySelector("[aria-invalid=true]") ?? target.querySelector(FIELD))?.focus();
+});
+
+// A screen reader hears it when somebody else decides first.
+document.getElementById("review")?.addEventListener("htmx:afterSwap", () => {
+  const status = document.getElementById("review-status");
+  const text = document.querySelector("[data-announce]")?.textContent ?? "";
+  if (status.textContent !== text) status.textContent = text;
+});
+
+function moveAmongRows(step) {
+  const rows = [...document.querySelectorAll("[data-row]")];
+  const index = rows.indexOf(document.activeElement);
+  rows[Math.min(Math.max(index + step, 0), rows.length - 1)]?.focus();
+}
+
+function press(event) {
+  const { key, target } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || target.closest(FIELD)) return;
+  if (key === "j" || key === "k") return moveAmongRows(key === "j" ? 1 : -1);
+  const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (!control?.checkVisibility()) return;
+  event.preventDefault();
+  // One stray key must never sign anything, so Approve is only focused.
+  if (key === "a") control.focus();
+  else control.click();
+}
+
+if (document.querySelector("#inbox, #review")) document.addEventListener("keydown", press);
