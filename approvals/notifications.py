@@ -19,6 +19,7 @@ from django.utils.translation import gettext as _
 from approvals import access
 from approvals.display import spell_out
 from approvals.models import Approval, Notification, State
+from runs.accounts.links import absolute_url
 from runs.chores import chore
 
 logger = logging.getLogger(__name__)
@@ -99,7 +100,7 @@ def _mail(approval: Approval, recipient: User) -> None:
         "approval": approval,
         "action": _line(approval.plan.preview.action),
         "target": _line(approval.plan.preview.target),
-        "url": settings.COUNTERSIGN_PUBLIC_URL + approval.get_absolute_url(),
+        "url": absolute_url(approval.get_absolute_url()),
     }
     subject = _("Approval needed: %(action)s") % context
     send_mail(subject, render_to_string("approvals/email.txt", context), None, [recipient.email])
@@ -126,7 +127,7 @@ def _post(notification: Notification) -> None:
 
 def _payload(approval: Approval) -> dict[str, object]:
     """`text` is for chat tools, which would act on markup, so nothing in it comes from a model."""
-    url = settings.COUNTERSIGN_PUBLIC_URL + approval.get_absolute_url()
+    url = absolute_url(approval.get_absolute_url())
     sentence = _("Approval needed: `%(tool)s` of %(agent)s, for `%(name)s`.") % {
         "tool": _line(approval.tool),
         "agent": approval.agent,

@@ -1,6 +1,7 @@
 """The inbox, an approval's own page, and the requests that its card makes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -19,8 +20,7 @@ from approvals.editing import EditForm
 from approvals.inbox import InboxFilter
 from approvals.models import Approval
 from approvals.news import news_for
-from runs.access import may_settle
-from runs.log.parts import ApprovalPart, ToolPart
+from runs.log.parts import ApprovalPart, RunState, ToolPart
 from runs.log.read import read_state
 from runs.refusals import Invalid
 
@@ -72,7 +72,7 @@ def show(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
         "tool": run.get(ToolPart, call_id),
         "versions": [part for part in run.all(ApprovalPart) if part.plan.call_id == call_id],
         "obstacle": actions.obstacle(approval, actor=user),
-        "may_settle": may_settle(user, approval.call),
+        "lead_up": _before(run, call_id),
     }
     is_refresh = HtmxDetails(request).target == "review"
     return render(request, f"approvals/{'review' if is_refresh else 'detail'}.html", context)
@@ -131,6 +131,12 @@ def edit(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
                 return HttpResponseClientRedirect(edited.get_absolute_url())
             return _decided(request, edited)
     return render(request, "approvals/edit.html", {"approval": approval, "form": form})
+
+
+def _before(run: RunState, call_id: str) -> RunState:
+    """The request, and the steps that came before the call."""
+    earlier = takewhile(lambda part: part.id != call_id, run.parts.values())
+    return replace(run, parts={part.id: part for part in earlier})
 
 
 def _decided(request: SignedInRequest, approval: Approval) -> HttpResponse:
