@@ -1,3 +1,6 @@
-from django.urls import URLPattern
+from django.urls import re_path
 
-urlpatterns: list[URLPattern] = []
+from runs.api.gateway import gateway
+
+# /api/docs is a page, and takes the ordinary way.
+urlpatterns = [re_path(r"^(?=api/(?!docs$)|healthz$)", gateway)]  # type: ignore[arg-type]

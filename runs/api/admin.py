@@ -1,0 +1,25 @@
+"""Admins can revoke anyone's token. They cannot make one: it would let them sign as its user."""
+
+from typing import TYPE_CHECKING
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from runs.api.models import Token
+
+if TYPE_CHECKING:
+    ModelAdmin = admin.ModelAdmin[Token]
+else:
+    ModelAdmin = admin.ModelAdmin
+
+
+@admin.register(Token)
+class TokenAdmin(ModelAdmin):
+    fields = list_display = ("name", "user", "ending", "created_at", "used_at")
+    search_fields = ("name", "user__username", "ending")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Token | None = None) -> bool:
+        return False

@@ -1,0 +1,67 @@
+"""Every failure of the API has one shape: {"error": {"code", "message", "fields"}}."""
+
+import logging
+from itertools import islice
+
+from django.core.exceptions import DisallowedHost, SuspiciousOperation
+from django.http import HttpRequest, HttpResponse
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from pydantic import BaseModel
+
+from runs.refusals import Invalid, Refusal
+
+logger = logging.getLogger(__name__)
+
+MAX_FIELDS = 20
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+    fields: dict[str, str]
+
+
+class Failure(BaseModel):
+    error: Error
+
+
+def failure(
+    status: int, code: str, message: str, fields: dict[str, str] | None = None
+) -> HttpResponse:
+    body = Failure(error=Error(code=code, message=message, fields=fields or {}))
+    return HttpResponse(body.model_dump_json(), status=status, content_type="application/json")
+
+
+def explain(request: HttpRequest, error: object) -> HttpResponse:
+    match error:
+        case Refusal():
+            fields = error.fields if isinstance(error, Invalid) else None
+            return failure(error.status, error.code, error.message, fields)
+        case ValidationError():
+            fields = _wrong_fields(error)
+            message = " ".join(f"{name}: {problem}." for name, problem in fields.items())
+            return failure(400, "invalid", message, fields)
+        case AuthenticationError():
+            message = "Send a valid API token as `Authorization: Bearer TOKEN`."
+            response = failure(401, "unauthorized", message)
+            response["WWW-Authenticate"] = "Bearer"
+            return response
+        case HttpError(__cause__=ValueError() as cause):  # how django-ninja wraps a parser's error
+            return failure(400, "invalid_json", f"The body is not valid JSON: {cause}.")
+        case DisallowedHost():
+            message = "This site is not set up for that host name. Set COUNTERSIGN_PUBLIC_URL."
+            return failure(400, "wrong_host", message)
+        case SuspiciousOperation():
+            return failure(400, "invalid", str(error))
+    logger.exception("%s %r failed", request.method, request.path)
+    return failure(500, "server_error", "The server failed. Its log has the cause.")
+
+
+def _wrong_fields(error: ValidationError) -> dict[str, str]:
+    fields = {}
+    for problem in islice(error.errors, MAX_FIELDS):
+        source, *path = problem["loc"]
+        if source == "body":
+            path = path[1:]  # the first is the name of the view's parameter
+        fields[".".join(map(str, path)) or source] = problem["msg"]
+    return fields
