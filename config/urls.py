@@ -4,7 +4,11 @@ from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
+from config.api import api
+
 urlpatterns = [
+    path("api/", api.urls),
+    path("", include("runs.api.urls")),
     path("", include("runs.pages.urls")),
     path("", include("runs.accounts.urls")),
     path("", include("runs.audit.urls")),

@@ -2,7 +2,9 @@
 
 import logging
 from itertools import islice
+from typing import TypeVar
 
+import pydantic
 from django.core.exceptions import DisallowedHost, SuspiciousOperation
 from django.http import HttpRequest, HttpResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -14,6 +16,8 @@ logger = logging.getLogger(__name__)
 
 MAX_FIELDS = 20
 
+M = TypeVar("M", bound=BaseModel)
+
 
 class Error(BaseModel):
     code: str
@@ -23,6 +27,11 @@ class Error(BaseModel):
 
 class Failure(BaseModel):
     error: Error
+
+
+def answers(schema: object = None, status: int = 200) -> dict[object, object]:
+    """An operation's `response`: what it gives, and how it may be refused."""
+    return {status: schema, frozenset({400, 401, 403, 404, 409, 413, 429}): Failure}
 
 
 def failure(
@@ -55,6 +64,15 @@ def explain(request: HttpRequest, error: object) -> HttpResponse:
             return failure(400, "invalid", str(error))
     logger.exception("%s %r failed", request.method, request.path)
     return failure(500, "server_error", "The server failed. Its log has the cause.")
+
+
+def parse(schema: type[M], value: object, name: str) -> M:
+    """Validate a value from deep in a body, whose schema depends on the rest."""
+    try:
+        return schema.model_validate(value)
+    except pydantic.ValidationError as error:
+        problems = [{"loc": ("value", name, *e["loc"]), "msg": e["msg"]} for e in error.errors()]
+        raise ValidationError(problems) from error
 
 
 def _wrong_fields(error: ValidationError) -> dict[str, str]:

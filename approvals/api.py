@@ -1,0 +1,78 @@
+"""The JSON API's approvals."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from approvals import access, actions, models
+from runs.api.auth import ApiRequest
+from runs.api.errors import answers
+from runs.api.paging import Page, Paging, paged
+from runs.api.schemas import Row
+from runs.log.events import Plan, Resolution, Signers
+
+router = Router(tags=["approvals"])
+
+
+class Vote(Row):
+    user_name: str
+    role: str
+    decision: str
+    reason: str
+    at: datetime
+
+
+class Approval(Row):
+    id: UUID
+    run_id: UUID
+    call_id: UUID
+    status: Literal["pending"] | Resolution
+    plan_hash: str
+    plan: Plan
+    signers: Signers
+    decisions: list[Vote]
+    requester_name: str
+    reason: str
+    replaces_id: UUID | None
+    created_at: datetime
+    expires_at: datetime
+
+
+class Approvals(Page):
+    approvals: list[Approval]
+
+
+class Decision(BaseModel):
+    decision: Literal["approve", "reject", "edit"]
+    plan_hash: str = Field(description="The hash of the plan that you saw.")
+    reason: str | None = None
+    arguments: dict[str, Any] | None = Field(None, description="The new ones, for an edit.")
+
+
+@router.get("", response=answers(Approvals))
+def list_approvals(request: ApiRequest, query: Query[Paging]) -> dict[str, Any]:
+    """The approvals that you can decide, soonest to expire first."""
+    decidable = access.decidable(request.user).prefetch_related("decisions")
+    rows, page = paged(decidable, "expires_at", query)
+    return {"approvals": rows, **page}
+
+
+@router.get("/{uuid:approval_id}", response=answers(Approval))
+def get_approval(request: ApiRequest, approval_id: UUID) -> models.Approval:
+    return access.get_approval(request.user, approval_id)
+
+
+@router.post("/{uuid:approval_id}/decision", response=answers(Approval))
+def decide(request: ApiRequest, approval_id: UUID, body: Decision) -> models.Approval:
+    """An edit answers with the new approval, which replaces this one."""
+    return actions.decide(
+        approval_id,
+        actor=request.user,
+        decision=body.decision,
+        plan_hash=body.plan_hash,
+        reason=body.reason or "",
+        arguments=body.arguments,
+    )

@@ -1,0 +1,68 @@
+"""A run's events after a cursor, as a page or as a stream."""
+
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+
+from runs.api.responses import Chunks
+from runs.live.follow import following
+from runs.log import events
+from runs.log.events import Event
+from runs.log.read import events_after, read_state
+from runs.log.snapshots import snapshot
+from runs.models import AT_REST, Run
+from runs.threads import readers
+
+LEAVES_AT_REST = {
+    events.RunCompleted.type: True,
+    events.RunCancelled.type: True,
+    events.RunFailed.type: True,
+    events.RunIncomplete.type: True,
+    events.RunResumed.type: False,
+}
+
+
+def read_page(run: Run, after: int, limit: int) -> list[Event]:
+    if _can_follow(run, after):
+        page = events_after(run.id, after, limit=limit)
+        if not _has_gap(page, after):
+            return page
+    return [_snapshot_event(run)]
+
+
+async def stream(run: Run, after: int) -> Chunks:
+    """Ends when the run is at rest. A failure that has been retried is only history."""
+    if not _can_follow(run, after):
+        yield _frame(await readers.run(_snapshot_event, run))
+        after = run.last_seq
+    at_rest = run.status in AT_REST
+    with following(str(run.id), after) as follower:
+        while not at_rest or after < run.last_seq:
+            batch = await anext(follower)
+            batch = [event for event in batch if event.seq > after]  # a snapshot may be ahead
+            if _has_gap(batch, after):
+                run = await readers.run(Run.objects.get, id=run.id)
+                at_rest = run.status in AT_REST
+                batch = [await readers.run(_snapshot_event, run)]
+            for event in batch:
+                after = event.seq
+                if after > run.last_seq and event.type in LEAVES_AT_REST:
+                    at_rest = LEAVES_AT_REST[event.type]
+            yield b"".join(map(_frame, batch))
+
+
+def _can_follow(run: Run, cursor: int) -> bool:
+    return run.pruned_seq <= cursor <= run.last_seq
+
+
+def _has_gap(batch: Sequence[Event], cursor: int) -> bool:
+    """True if the log was pruned after the run's row was read."""
+    return bool(batch) and batch[-1].seq != cursor + len(batch)
+
+
+def _snapshot_event(run: Run) -> Event:
+    return Event(str(run.id), run.last_seq, "snapshot", run.changed_at, snapshot(read_state(run)))
+
+
+def _frame(event: Event) -> bytes:
+    return b"id: %d\ndata: %s\n\n" % (event.seq, to_json(event.as_json()))

@@ -1,0 +1,1 @@
+"""Other front ends' wire protocols, as mappings of the stored log."""

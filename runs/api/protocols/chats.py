@@ -1,0 +1,129 @@
+"""Finds the run that a client's request is about. Nothing in its history is trusted."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from runs import actions
+from runs.gate import gate
+from runs.log import events
+from runs.log.parts import ApprovalPart, RunState
+from runs.log.read import CHAINED, read_state
+from runs.models import ACTIVE, Run, Status
+from runs.refusals import Conflict, Invalid, NotFound
+
+ASKING = (events.ApprovalRequired.type, events.QuestionAsked.type)
+
+
+def own_approvals(state: RunState) -> list[ApprovalPart]:
+    """The approvals that wait for the requester."""
+    return [
+        approval
+        for approval in state.all(ApprovalPart)
+        if approval.status == "pending" and approval.missing.requester and not approval.plan.undoes
+    ]
+
+
+def describe(approval: ApprovalPart) -> dict[str, Any]:
+    """What a client needs to draw the card."""
+    return {
+        "planHash": approval.plan_hash,
+        "preview": approval.plan.preview.model_dump(),
+        "reversible": approval.plan.reversible,
+        "expiresAt": approval.expires_at.isoformat(),
+    }
+
+
+def prompt_of(parts: list[dict[str, Any]]) -> str:
+    """Both protocols write a message's text as parts of the type "text"."""
+    texts = [part.get("text") for part in parts if part.get("type") == "text"]
+    if len(texts) < len(parts) or not all(isinstance(text, str) for text in texts):
+        raise Invalid("text_only", _("A message can hold only text, and no attachments."))
+    return "\n\n".join(map(str, texts))
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A conversation under the id that a client gave it."""
+
+    user: User
+    agent: str
+    id: str
+
+    def runs(self) -> QuerySet[Run]:
+        return Run.objects.filter(
+            conversation__user=self.user,
+            conversation__agent=self.agent,
+            conversation__client_id=self.id,
+        ).order_by("number")
+
+    def active_run(self) -> Run | None:
+        return self.runs().filter(status__in=ACTIVE).last()
+
+    def send(self, message_id: str | None, prompt: str, *, again: bool = False) -> Run:
+        """The run that answers a message. Sending the same message twice starts one run.
+
+        With `again`, an answer that is over is tried or generated again.
+        """
+        key = self._key(message_id, prompt) if message_id else None
+        latest = self.runs().last()
+        if latest and again and latest.prompt == prompt:
+            return self._repeat(latest)
+        if latest and key and (known := self.runs().filter(idempotency_key=key).first()):
+            return self._repeat(known) if again else known
+        if latest and latest.status == Status.WAITING and own_approvals(read_state(latest)):
+            # It would be queued behind a card that this client cannot answer while it streams.
+            message = _("Answer the open approval, or stop its run, before you send a message.")
+            raise Conflict("approval_pending", message)
+        return actions.start_run(
+            actor=self.user, agent=self.agent, prompt=prompt, client_id=self.id, idempotency_key=key
+        )
+
+    def run_that_asked(self, part_id: UUID) -> Run:
+        """The run with this approval or question."""
+        asked = CHAINED.filter(run__in=self.runs(), type__in=ASKING, data__contains=str(part_id))
+        for run in self.runs().filter(id__in=asked.values("run_id")):
+            if str(part_id) in read_state(run).parts:
+                return run
+        raise NotFound("not_found", _("This chat has no such approval or question."))
+
+    def decide(
+        self,
+        state: RunState,
+        approval_id: UUID,
+        decision: Literal["approve", "reject", "edit"],
+        reason: str | None,
+        arguments: dict[str, Any] | None = None,
+    ) -> None:
+        """Decide on the plan that was sent under this id, whatever the client now shows."""
+        approval = state.get(ApprovalPart, approval_id)
+        if approval is None:
+            raise NotFound("not_found", _("This chat has no such approval or question."))
+        # If it was decided elsewhere or has lapsed, the stream tells what came of it.
+        with suppress(Conflict):
+            gate().decide(
+                approval_id,
+                actor=self.user,
+                decision=decision,
+                plan_hash=approval.plan_hash,
+                reason=reason or "",
+                arguments=arguments,
+            )
+
+    def _repeat(self, run: Run) -> Run:
+        if run.status in ACTIVE:
+            return run
+        if run.status == Status.FAILED and read_state(run).can_resume:
+            return actions.retry_run(run.id, actor=self.user)
+        return actions.regenerate_run(run.id, actor=self.user)
+
+    def _key(self, message_id: str, prompt: str) -> str:
+        message = json.dumps([self.agent, self.id, message_id, prompt])
+        return f"chat:{hashlib.sha256(message.encode()).hexdigest()}"

@@ -1,0 +1,182 @@
+"""Keeps a client in step with a run: it is told whatever the fold has that it has not.
+
+So a first request, a reconnection and the rest after an approval are all the same thing.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from django.utils.translation import gettext as _
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from runs.api.models import Token
+from runs.api.permits import Permit
+from runs.api.responses import Chunks, EventStream
+from runs.live.follow import following
+from runs.log.fold import apply
+from runs.log.parts import FINISHED, NOT_STARTED, MessagePart, NoticePart, Part, RunState, ToolPart
+from runs.log.read import read_state
+from runs.models import Run, Status
+
+
+class Relay(ABC):
+    """A protocol fills in what the client already holds, and gives each step its words."""
+
+    headers: dict[str, str] = {}
+    ending = b""  # what follows the last chunk
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.state: RunState = read_state(run)
+        # What the client holds.
+        self.lengths: dict[str, int] = {}  # of each message's text
+        self.inputs: dict[str, Any] = {}  # of each call
+        self.done: set[str] = set()  # the parts that it needs no more news of
+        self.open_message: str | None = None
+        self._frames: list[bytes] = []
+
+    def respond(self, token: Token) -> EventStream:
+        self.fail("unauthorized", _("The API token is no longer valid."))
+        farewell = self._take() + self.ending
+        response = EventStream(self._chunks(), Permit(token, self.run), farewell)
+        for name, value in self.headers.items():
+            response[name] = value
+        return response
+
+    async def _chunks(self) -> Chunks:
+        with following(self.state.id, self.state.last_seq) as follower:
+            self.begin()
+            self.show(self.state.parts.values())
+            while not self._conclude():
+                if self._frames:
+                    yield self._take()
+                for event in await anext(follower):
+                    self.show(apply(self.state, event, without_deltas=True))
+        yield self._take() + self.ending
+
+    def _conclude(self) -> bool:
+        """End the response if the run is at rest, or waits for this client."""
+        state = self.state
+        if state.at_rest:
+            if state.status == Status.FAILED and state.problem:
+                self.fail(state.problem.code, state.problem.message)
+            else:
+                self.finish()
+            return True
+        if state.status != Status.WAITING:
+            return False
+        if self.hand_over():
+            return True
+        for tool in state.all(ToolPart):
+            self.show_call(tool.id)
+        return False
+
+    def show(self, parts: Iterable[Part]) -> None:
+        for part in parts:
+            if part.id in self.done:
+                continue
+            if isinstance(part, MessagePart):
+                self._show_message(part)
+            elif isinstance(part, ToolPart):
+                self._show_tool(part)
+            else:
+                self.other(part, to_jsonable_python(part))
+
+    def _show_message(self, message: MessagePart) -> None:
+        if message.status == "interrupted":
+            self.done.add(message.id)
+            if message.id in self.lengths:
+                self._close_text()
+                self.retract(message)
+            return
+        if news := message.text[self.lengths.get(message.id, 0) :]:
+            if self.open_message != message.id:
+                self.open_message = message.id
+                self.text_start(message.id)
+            self.lengths[message.id] = len(message.text)
+            self.text(message.id, news)
+        if message.status != "streaming":
+            self.done.add(message.id)
+            self._close_text()
+
+    def _close_text(self) -> None:
+        if self.open_message:
+            self.text_end(self.open_message)
+            self.open_message = None
+
+    def _show_tool(self, tool: ToolPart) -> None:
+        # A call is held back until it starts or the run waits. The AI SDK sends a decision only
+        # when no call that it knows is open, and a call may be open for a reviewer.
+        if tool.undoes or tool.status in NOT_STARTED:
+            return
+        self.show_call(tool.id)
+        if tool.status in FINISHED:
+            self.done.add(tool.id)
+            self.result(tool)
+        elif tool.status == "unknown":
+            self.unknown(tool)
+
+    def show_call(self, call_id: str) -> None:
+        """Tell of a call and its arguments, and again when an edit has changed them."""
+        tool = self.state.get(ToolPart, call_id)
+        if tool is None or tool.undoes or tool.id in self.done:
+            return
+        arguments = tool.arguments or {}
+        if self.inputs.get(tool.id) != arguments:
+            self.call(tool, arguments)
+            self.inputs[tool.id] = arguments
+
+    def send(self, *chunks: BaseModel) -> None:
+        for chunk in chunks:
+            data = chunk.__pydantic_serializer__.to_json(chunk, by_alias=True, exclude_none=True)
+            self._frames.append(b"data: %s\n\n" % data)
+
+    def _take(self) -> bytes:
+        frames, self._frames = self._frames, []
+        return b"".join(frames)
+
+    def unknown(self, tool: ToolPart) -> None:
+        """Neither protocol has this state, so it goes as a notice beside the open call."""
+        text = _("Nobody knows whether %(tool)s took effect. A person has to settle it.")
+        notice = NoticePart(
+            id=f"{tool.id}-unknown", code="outcome_unknown", text=text % {"tool": tool.name}
+        )
+        self.show([notice])
+
+    @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def text_start(self, message_id: str) -> None: ...
+
+    @abstractmethod
+    def text(self, message_id: str, text: str) -> None: ...
+
+    @abstractmethod
+    def text_end(self, message_id: str) -> None: ...
+
+    @abstractmethod
+    def retract(self, message: MessagePart) -> None:
+        """Take back text that was cut off, and is being generated again."""
+
+    @abstractmethod
+    def call(self, tool: ToolPart, arguments: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def result(self, tool: ToolPart) -> None: ...
+
+    @abstractmethod
+    def other(self, part: Part, data: dict[str, Any]) -> None:
+        """A part that is neither text nor a call, each time it changes."""
+
+    @abstractmethod
+    def hand_over(self) -> bool:
+        """If the waiting run needs something of this client, ask for it and end the response."""
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @abstractmethod
+    def fail(self, code: str, message: str) -> None: ...

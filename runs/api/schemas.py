@@ -1,0 +1,109 @@
+"""What the JSON API takes and gives."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from ninja import Schema
+from pydantic import BaseModel, BeforeValidator, Field
+
+from runs.api.paging import Page
+from runs.log.parts import Part, RunState
+from runs.models import Status
+
+# Text that is looked up as it is. PostgreSQL cannot even compare text that holds NUL.
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Seq = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Row(Schema):
+    """Reads the attributes of an object, such as a model instance."""
+
+
+@dataclass(kw_only=True)
+class Snapshot(RunState):
+    """A run as of the event `last_seq`."""
+
+    v: int
+    url: str
+    parts: list[Part]  # type: ignore[assignment]
+
+
+class NewRun(BaseModel):
+    agent: Name
+    prompt: str
+    conversation_id: UUID | None = None
+
+
+class RunSummary(Row):
+    id: UUID
+    conversation_id: UUID
+    number: int
+    agent: str
+    user_name: str
+    status: Status
+    last_seq: int
+    created_at: datetime
+
+
+class Runs(Page):
+    runs: list[RunSummary]
+
+
+class Event(BaseModel):
+    id: str
+    run_id: str
+    seq: int
+    v: int
+    type: str
+    at: str
+    actor: str
+    data: dict[str, Any]
+
+
+class Events(BaseModel):
+    events: list[Event]
+    has_more: bool
+
+
+class Answer(BaseModel):
+    answer: str
+
+
+class Settlement(BaseModel, strict=True):
+    happened: bool
+    note: str = ""
+
+
+class Conversation(Row):
+    id: UUID
+    agent: str
+    title: str
+    archived: bool
+    client_id: str
+    run_count: int
+    updated_at: datetime
+
+
+class Conversations(Page):
+    conversations: list[Conversation]
+
+
+class ConversationChange(BaseModel, strict=True):
+    title: str | None = None
+    archived: bool | None = None
+
+
+Translated = Annotated[str, BeforeValidator(str)]  # an agent's author may translate lazily
+
+
+class Agent(Row):
+    name: str
+    title: Translated
+    description: Translated
+    suggestions: list[Translated]
+
+
+class Agents(BaseModel):
+    agents: list[Agent]
