@@ -1,14 +1,14 @@
 from typing import Any
 
-from django.contrib.auth.models import User
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
+from runs.accounts.commands import MigratedCommand, named_user
 from runs.api.pages import TokenForm
 from runs.api.tokens import create_token
 from runs.refusals import Refusal
 
 
-class Command(BaseCommand):
+class Command(MigratedCommand):
     help = "Print a new API token for a user. Only its hash is stored."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -16,9 +16,7 @@ class Command(BaseCommand):
         parser.add_argument("--label", default="Command line", help="what the token is for")
 
     def handle(self, *, name: str, label: str, **options: Any) -> None:
-        user = User.objects.filter(username=name).first()
-        if user is None:
-            raise CommandError(f"There is no user named {name!r}. Add one with `adduser`.")
+        user = named_user(name)
         if not user.is_active:
             raise CommandError(f"{name} is deactivated, so a token would not work.")
         form = TokenForm({"name": label})
