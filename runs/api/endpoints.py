@@ -5,10 +5,11 @@ from typing import IO, Annotated, Any
 from uuid import UUID
 
 from django.utils.http import content_disposition_header
-from ninja import Header, Query, Router, Status
+from ninja import Query, Router, Status
+from ninja.params.functions import Header
 from pydantic import Field
 
-from runs import access, actions, conversations, models
+from runs import access, actions, models
 from runs.agents import agents
 from runs.api import feed, schemas
 from runs.api.auth import ApiRequest
@@ -23,6 +24,8 @@ from runs.log.snapshots import snapshot
 Json = dict[str, Any]
 
 DOWNLOAD_BLOCK = 256 * 1024
+IDEMPOTENCY_KEY = Header(None, alias="Idempotency-Key")
+LAST_EVENT_ID = Header(None, alias="Last-Event-ID")
 
 router = Router()
 RUN: Json = {"response": answers(Snapshot), "tags": ["runs"]}
@@ -36,7 +39,7 @@ def _show(run: models.Run) -> Json:
 def start_run(
     request: ApiRequest,
     body: schemas.NewRun,
-    key: Name | None = Header(None, alias="Idempotency-Key"),
+    key: Name | None = IDEMPOTENCY_KEY,
 ) -> Status[Json]:
     """A repeated `Idempotency-Key` gives the run that it first started."""
     run = actions.start_run(
@@ -86,7 +89,7 @@ def stream_events(
     request: ApiRequest,
     run_id: UUID,
     after: Seq = 0,
-    last_event_id: Seq | None = Header(None, alias="Last-Event-ID"),
+    last_event_id: Seq | None = LAST_EVENT_ID,
 ) -> EventStream:
     """Server-sent events, until the run is at rest. `Last-Event-ID` wins over `after`."""
     run = access.get_run(request.user, run_id)
@@ -154,18 +157,6 @@ def list_conversations(request: ApiRequest, query: Query[ConversationFilter]) ->
 
 @router.get("/conversations/{uuid:conversation_id}", **CONVERSATION)
 def get_conversation(request: ApiRequest, conversation_id: UUID) -> models.Conversation:
-    return access.get_conversation(request.user, conversation_id)
-
-
-@router.patch("/conversations/{uuid:conversation_id}", **CONVERSATION)
-def change_conversation(
-    request: ApiRequest, conversation_id: UUID, body: schemas.ConversationChange
-) -> models.Conversation:
-    """Renames, archives or restores it."""
-    if body.title is not None:
-        conversations.rename_conversation(conversation_id, body.title, actor=request.user)
-    if body.archived is not None:
-        conversations.archive_conversation(conversation_id, body.archived, actor=request.user)
     return access.get_conversation(request.user, conversation_id)
 
 

@@ -132,7 +132,13 @@ class EventRelay(Relay):
 
     def begin(self) -> None:
         request = self.request
-        self.send(wire.RunStartedEvent(thread_id=request.thread_id, run_id=request.run_id, metadata={"countersign": {"runId": self.state.id}}))
+        self.send(
+            wire.RunStartedEvent(
+                thread_id=request.thread_id,
+                run_id=request.run_id,
+                metadata={"countersign": {"runId": self.state.id}},
+            )
+        )
 
     def text_start(self, message_id: str) -> None:
         self.send(wire.TextMessageStartEvent(message_id=message_id, role="assistant"))

@@ -8,7 +8,6 @@ from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from ninja import Router
 from pydantic import BaseModel, Field, StrictBool
-from pydantic_ai.ui.vercel_ai import response_types as wire
 from pydantic_core import from_json
 
 from runs.api.auth import ApiRequest
@@ -17,7 +16,7 @@ from runs.api.protocols.chats import Chat, describe, own_approvals, prompt_of
 from runs.api.protocols.relay import Relay
 from runs.api.responses import STREAMS, EventStream
 from runs.api.schemas import Name
-from runs.log.parts import DataPart, MessagePart, Part, SourcePart, ToolPart
+from runs.log.parts import MessagePart, Part, SourcePart, ToolPart
 from runs.log.read import read_state
 from runs.models import Run, Status
 from runs.refusals import Invalid
@@ -41,15 +40,6 @@ class ChatRequest(BaseModel):
     id: Name
     messages: list[UIMessage] = Field(min_length=1)
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
-
-
-class ApprovalRequest(wire.ToolApprovalRequestChunk):
-    approval_descriptor: dict[str, Any]
-    reason: str
-
-
-class ResetStep(wire.BaseChunk):
-    type: Literal["reset-step"] = "reset-step"
 
 
 @router.post("/{agent}", response=answers(), openapi_extra=STREAMS)
@@ -80,7 +70,9 @@ def chat(request: ApiRequest, agent: Name, body: ChatRequest, reset: bool = True
     return relay.respond(request.auth)
 
 
-@router.get("/{agent}/{path:chat_id}/stream", response=answers() | {204: None}, openapi_extra=STREAMS)
+@router.get(
+    "/{agent}/{path:chat_id}/stream", response=answers() | {204: None}, openapi_extra=STREAMS
+)
 def resume_chat(
     request: ApiRequest, agent: Name, chat_id: Name, reset: bool = True
 ) -> EventStream | HttpResponse:
@@ -114,94 +106,95 @@ class MessageRelay(Relay):
             elif "toolCallId" in held:
                 self.inputs[str(held["toolCallId"])] = held.get("input")
 
+    def chunk(self, kind: str, **fields: Any) -> None:
+        # pydantic-ai has types for most chunks, but importing them slows every command by a second.
+        self.send({"type": kind, **fields})
+
     def begin(self) -> None:
-        self.send(wire.StartChunk(message_id=self.state.id))
+        self.chunk("start", messageId=self.state.id)
 
     def text_start(self, message_id: str) -> None:
         self._next_step()  # so that a reset takes back this text and no more
-        self.send(wire.TextStartChunk(id=message_id))
+        self.chunk("text-start", id=message_id)
 
     def text(self, message_id: str, text: str) -> None:
-        self.send(wire.TextDeltaChunk(id=message_id, delta=text))
+        self.chunk("text-delta", id=message_id, delta=text)
 
     def text_end(self, message_id: str) -> None:
-        self.send(wire.TextEndChunk(id=message_id))
+        self.chunk("text-end", id=message_id)
 
     def retract(self, message: MessagePart) -> None:
         if self.can_reset:
-            self.send(ResetStep())
+            self.chunk("reset-step")
         else:
-            self.send(wire.DataChunk(type="data-interrupted", id=message.id, data={}))
+            self.chunk("data-interrupted", id=message.id, data={})
 
     def call(self, tool: ToolPart, arguments: dict[str, Any]) -> None:
         if not self.in_step:
             self._next_step()
-        # "Provider executed" keeps the client from running the tool itself, in `onToolCall`.
-        self.send(
-            wire.ToolInputAvailableChunk(
-                tool_call_id=tool.id, tool_name=tool.name, input=arguments, provider_executed=True
-            )
+        self.chunk(
+            "tool-input-available",
+            toolCallId=tool.id,
+            toolName=tool.name,
+            input=arguments,
+            providerExecuted=True,  # or the client would run it too, in `onToolCall`
         )
 
     def result(self, tool: ToolPart) -> None:
         if tool.status == "completed":
-            self.send(wire.ToolOutputAvailableChunk(tool_call_id=tool.id, output=_output(tool)))
+            self.chunk("tool-output-available", toolCallId=tool.id, output=_output(tool))
         elif tool.status == "denied":
-            self.send(wire.ToolOutputDeniedChunk(tool_call_id=tool.id))
+            self.chunk("tool-output-denied", toolCallId=tool.id)
         else:
-            self.send(wire.ToolOutputErrorChunk(tool_call_id=tool.id, error_text=tool.error))
+            self.chunk("tool-output-error", toolCallId=tool.id, errorText=tool.error)
 
     def other(self, part: Part, data: dict[str, Any]) -> None:
-        if isinstance(part, SourcePart) and part.url.startswith(("https://", "http://")):
-            self.send(wire.SourceUrlChunk(source_id=part.id, url=part.url, title=part.title))
-        elif isinstance(part, SourcePart):
-            kind = "text/plain"
-            self.send(wire.SourceDocumentChunk(source_id=part.id, title=part.title, media_type=kind))
-        elif isinstance(part, DataPart):
-            data = {"name": part.name, "value": part.value}
-            self.send(wire.DataChunk(type="data-custom", id=part.id, data=data))
+        if not isinstance(part, SourcePart):
+            self.chunk(f"data-{part.type}", id=part.id, data=data)
+        elif part.url.startswith(("https://", "http://")):
+            self.chunk("source-url", sourceId=part.id, title=part.title, url=part.url)
         else:
-            self.send(wire.DataChunk(type=f"data-{part.type}", id=part.id, data=data))
+            self.chunk(
+                "source-document", sourceId=part.id, title=part.title, mediaType="text/plain"
+            )
 
     def hand_over(self) -> bool:
         approvals = own_approvals(self.state)
         for approval in approvals:
-            plan = approval.plan
-            self.show_call(plan.call_id)
-            self.send(
-                ApprovalRequest(
-                    approval_id=approval.id,
-                    tool_call_id=plan.call_id,
-                    approval_descriptor=describe(approval),
-                    reason=plan.preview.action,
-                )
+            self.show_call(approval.plan.call_id)
+            self.chunk(
+                "tool-approval-request",
+                approvalId=approval.id,
+                toolCallId=approval.plan.call_id,
+                approvalDescriptor=describe(approval),
+                reason=approval.plan.preview.action,
             )
         if approvals:
             self._end_step()
-            self.send(wire.FinishChunk(finish_reason="tool-calls"))
+            self.chunk("finish", finishReason="tool-calls")
         return bool(approvals)
 
     def finish(self) -> None:
         self._end_step()
         if self.state.status == Status.CANCELLED:
-            self.send(wire.AbortChunk())
+            self.chunk("abort")
         elif self.state.problem:
             is_length = self.state.problem.code == "length"
-            self.send(wire.FinishChunk(finish_reason="length" if is_length else "other"))
+            self.chunk("finish", finishReason="length" if is_length else "other")
         else:
-            self.send(wire.FinishChunk(finish_reason="stop"))
+            self.chunk("finish", finishReason="stop")
 
     def fail(self, code: str, message: str) -> None:
-        self.send(wire.ErrorChunk(error_text=message))
+        self.chunk("error", errorText=message)
 
     def _next_step(self) -> None:
         self._end_step()
-        self.send(wire.StartStepChunk())
+        self.chunk("start-step")
         self.in_step = True
 
     def _end_step(self) -> None:
         if self.in_step:
-            self.send(wire.FinishStepChunk())
+            self.chunk("finish-step")
 
 
 def _output(tool: ToolPart) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from runs.api.models import Token
 from runs.api.permits import Permit
@@ -128,9 +128,9 @@ class Relay(ABC):
             self.call(tool, arguments)
             self.inputs[tool.id] = arguments
 
-    def send(self, *chunks: BaseModel) -> None:
+    def send(self, *chunks: BaseModel | dict[str, Any]) -> None:
         for chunk in chunks:
-            data = chunk.__pydantic_serializer__.to_json(chunk, by_alias=True, exclude_none=True)
+            data = to_json(chunk, by_alias=True, exclude_none=True)
             self._frames.append(b"data: %s\n\n" % data)
 
     def _take(self) -> bytes:
