@@ -84,13 +84,18 @@ class Splitter:
         self._in_list = False
 
 
+def split(text: str) -> Splitter:
+    splitter = Splitter()
+    for line in re.findall(r".+\n?|\n", text):
+        splitter.take(line)
+    return splitter
+
+
 def finished_pieces(text: str) -> list[str]:
     """The HTML of a whole message, block by block."""
     if _LINK_DEFINITION.search(text):  # it reaches into other blocks
         return [_wrap(to_html(text))]
-    splitter = Splitter()
-    for line in re.findall(r".*\n|.+", text):
-        splitter.take(line)
+    splitter = split(text)
     splitter.end()
     return [_wrap(to_html(source)) for source in splitter.ended]
 

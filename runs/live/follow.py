@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from weakref import WeakKeyDictionary
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 
 from django.db import Error as DatabaseError
 
+from runs.live.hub import hearing
 from runs.log.events import Event
-from runs.log.push import Push, listening
+from runs.log.push import Push
 from runs.log.read import events_after
 from runs.threads import readers
 
@@ -72,35 +72,9 @@ class Follower:
             self._is_behind |= not is_complete
 
 
-class _Hub:
-    """One listener for all the followers on a loop."""
-
-    def __init__(self) -> None:
-        self.followers: dict[str, set[Follower]] = {}
-        self.subscription = ExitStack()
-
-    def hear(self, pushes: Sequence[Push]) -> None:
-        for push in pushes:
-            for follower in self.followers.get(push.run_id, ()):
-                follower.offer(push)
-
-
-_hubs: WeakKeyDictionary[asyncio.AbstractEventLoop, _Hub] = WeakKeyDictionary()
-
-
 @contextmanager
 def following(run_id: str, after: int) -> Iterator[Follower]:
     """Follow a run from the cursor `after`. The caller has checked permission."""
-    hub = _hubs.setdefault(asyncio.get_running_loop(), _Hub())
-    if not hub.followers:
-        hub.subscription.enter_context(listening(hub.hear))
     follower = Follower(run_id, after)
-    hub.followers.setdefault(run_id, set()).add(follower)
-    try:
+    with hearing(run_id, follower.offer):
         yield follower
-    finally:
-        hub.followers[run_id].remove(follower)
-        if not hub.followers[run_id]:
-            del hub.followers[run_id]
-        if not hub.followers:
-            hub.subscription.close()

@@ -71,13 +71,14 @@ def _is_too_costly(source: str) -> bool:
 
 
 def _growing_code(block: re.Match[str]) -> str:
-    return f'<div class="code"><span>{block[1] or ""}</span><pre tabindex="0">{block[2]}</pre></div>'
+    language = block[1] or ""
+    return f'<div class="code" data-language="{language}"><pre tabindex="0">{block[2]}</pre></div>'
 
 
 def _finished_code(block: re.Match[str]) -> str:
     language = block[1] or ""
     return (
-        f'<div class="code"><span>{language}</span>'
-        f'<button class="quiet small" data-copy="">{escape(_("Copy"))}</button>'
+        f'<div class="code" data-language="{language}">'
+        f'<button class="quiet small" data-copy="" aria-label="{escape(_("Copy code"))}"></button>'
         f'<pre tabindex="0">{highlight(unescape(block[2]), language)}</pre></div>'
     )

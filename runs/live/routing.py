@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.live.tabs import TabSocket
+
+urlpatterns = [path("ws/live/", TabSocket.as_asgi)]

@@ -1,0 +1,100 @@
+"""What a page shows and how far it has got, from the query that its socket and its polls carry."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.http import QueryDict
+from django.utils.translation import gettext as _
+
+from runs import access
+from runs.live.frames import Framer, encode
+from runs.live.partials import Audience
+from runs.log.read import read_states
+from runs.models import ACTIVE, Run
+from runs.refusals import Invalid
+
+TURNS = 20  # how many a page gets at a time
+MAX_CURSORS = 200
+
+_CURSOR = re.compile(r"([0-9]{1,9}):([0-9]{1,9})")
+
+
+class Activity(NamedTuple):
+    run_id: str
+    conversation_id: str
+    status: str
+
+
+@dataclass
+class Interest:
+    user: User
+    cursors: dict[int, int]  # by run number
+    last: int | None  # the page's last turn; without it, only the runs in `cursors` are wanted
+    wants_activity: bool
+    conversation_id: str | None = None
+    run_id: str | None = None  # set on the page of a single run
+
+    @classmethod
+    def of(cls, user: User, query: QueryDict) -> "Interest":
+        """Raises NotFound for what the user may not see."""
+        pairs = [_CURSOR.fullmatch(pair) for pair in query.get("at", "").split(",") if pair]
+        last = query.get("last", "0")
+        if not all(pairs) or len(pairs) > MAX_CURSORS or not re.fullmatch("[0-9]{0,9}", last):
+            raise Invalid("bad_cursor", _("A cursor is a turn's number, a colon and a seq."))
+        cursors = {int(pair[1]): int(pair[2]) for pair in pairs if pair}
+        interest = cls(user, cursors, int(last) if last else None, "activity" in query)
+        if run_id := query.get("run"):
+            run = access.get_run(user, run_id)
+            interest.run_id, interest.conversation_id = str(run.id), str(run.conversation_id)
+        elif conversation_id := query.get("conversation"):
+            interest.conversation_id = str(access.get_conversation(user, conversation_id).id)
+        return interest
+
+    @property
+    def audience(self) -> Audience:
+        return Audience.WATCHER if self.run_id else Audience.OWNER
+
+    def runs(self) -> list[Run]:
+        """Those that the page has a cursor for, and the latest of those that it lacks."""
+        if self.conversation_id is None:
+            return []
+        runs = Run.objects.only("number", "last_seq", "status").order_by("-number")
+        if self.run_id:
+            return list(runs.filter(id=self.run_id))
+        wanted = Q(number__in=self.cursors)
+        if self.last is not None:
+            wanted |= Q(number__gt=self.last)
+        runs = runs.filter(wanted, conversation_id=self.conversation_id)
+        return list(runs[: len(self.cursors) + TURNS])[::-1]
+
+    def cursor(self, run: Run) -> int:
+        """A cursor ahead of the log counts as none, so the page's run is replaced."""
+        cursor = self.cursors.get(run.number, 0)
+        return cursor if cursor <= run.last_seq else 0
+
+    def opening(self, runs: list[Run]) -> list[str]:
+        """The messages that go before any frame."""
+        ahead = [str(run.id) for run in runs if self.cursors.get(run.number, 0) > run.last_seq]
+        messages = [encode(rewind=ahead)] if ahead else []
+        if self.wants_activity:
+            messages.append(encode(activity=activity_of(self.user), complete=True))
+        return messages
+
+    def catch_up(self) -> list[str]:
+        """The messages that bring the page up to date without a socket."""
+        runs = self.runs()
+        behind = [run for run in runs if self.cursor(run) < run.last_seq]
+        states = read_states(behind)
+        framers = (Framer(states[str(run.id)], run.number, self.audience) for run in behind)
+        return self.opening(runs) + [framer.snapshot().text for framer in framers]
+
+
+def activity_of(user: User) -> list[Activity]:
+    runs = Run.objects.filter(user=user, status__in=ACTIVE)
+    return [
+        Activity(str(run_id), str(conversation_id), status)
+        for run_id, conversation_id, status in runs.values_list("id", "conversation_id", "status")
+    ]

@@ -1,0 +1,109 @@
+"""Draws a run's parts as HTML. A page and its socket both draw through here.
+
+One drawing serves every tab, on the event loop, so these templates get no request and no database.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+from zlib import crc32
+
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from runs.agents import agents
+from runs.live.blocks import GrowingText, finished_pieces
+from runs.log.parts import DataPart, MessagePart, Part, RunState, SourcePart
+
+logger = logging.getLogger(__name__)
+
+
+class Audience(Enum):
+    OWNER = "owner"  # has the buttons
+    WATCHER = "watcher"  # a reviewer or auditor on the run's page, who may be able to settle
+    REPLAY = "replay"  # looks at the past
+
+
+@dataclass
+class Partials:
+    state: RunState
+    audience: Audience
+    number: int = 0  # the run's place in its conversation
+    growing: GrowingText | None = None  # the open message, where the caller keeps it
+
+    def run(self) -> SafeString:
+        parts = [self.part(part) for part in self.state.parts.values() if part.type != "source"]
+        return self._render(
+            "parts/run.html",
+            number=self.number,
+            parts=parts,
+            sources=self.sources(),
+            status=self.status(),
+        )
+
+    def part(self, part: Part) -> SafeString:
+        if isinstance(part, MessagePart):
+            return self.message(part, self._pieces(part))
+        if isinstance(part, DataPart):
+            html = self._custom(part)
+        else:
+            html = self._render(f"parts/{part.type}.html", part=part)
+        return _region(f"part-{part.id}", part.type, part.status, html)
+
+    def message(self, part: MessagePart, pieces: Sequence[str] | None) -> SafeString:
+        """Without `pieces`, the page keeps the text that it has."""
+        return self._render(
+            "parts/message.html",
+            part=part,
+            html=None if pieces is None else mark_safe("".join(pieces)),
+            tail=pieces[-1] if pieces and part.status == "streaming" else "",
+        )
+
+    def sources(self) -> SafeString:
+        sources = self.state.all(SourcePart)
+        html = self._render("parts/sources.html", sources=sources) if sources else ""
+        return _region(f"sources-{self.state.id}", "sources", "completed", html)
+
+    def status(self) -> SafeString:
+        parts = self.state.parts.values()
+        html = self._render(
+            "parts/status.html",
+            waits_for={part.type for part in parts if part.status in ("pending", "unknown")},
+            answers=[part.id for part in self.state.all(MessagePart) if part.text],
+        )
+        return _region(f"status-{self.state.id}", "status", self.state.status, html)
+
+    def _pieces(self, part: MessagePart) -> list[str]:
+        if part.status != "streaming":
+            return finished_pieces(part.text)
+        return (self.growing or GrowingText(part.text)).pieces
+
+    def _custom(self, part: DataPart) -> SafeString:
+        agent = agents().get(self.state.agent)
+        if agent and part.name in agent.parts:
+            try:
+                return self._render(agent.parts[part.name], part=part, value=part.value)
+            except Exception:  # an agent's template must not make its conversations unreadable
+                logger.exception("The template for the part %r failed", part.name)
+        return self._render("parts/data.html", part=part)
+
+    def _render(self, template: str, **context: Any) -> SafeString:
+        context["run"] = self.state
+        context["interactive"] = self.audience is Audience.OWNER
+        context["live"] = self.audience is not Audience.REPLAY
+        return render_to_string(template, context)
+
+
+def _region(element_id: str, kind: str, status: str, html: str) -> SafeString:
+    """What the page replaces as a whole, unless its revision shows that it is unchanged."""
+    return format_html(
+        '<div id="{}" data-part="{}" data-status="{}" data-revision="{}">{}</div>',
+        element_id,
+        kind,
+        status,
+        str(crc32(f"{status}{html}".encode())),
+        html,
+    )

@@ -1,0 +1,76 @@
+"""The chat page and what it loads."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from runs import access
+from runs.agents import agents, get_agent
+from runs.live.frames import VERSION
+from runs.live.interest import TURNS, Interest
+from runs.live.partials import Audience, Partials
+from runs.log.read import CHAINED, decode, read_states
+from runs.models import Run
+from runs.pages.conversations import listing
+from runs.pages.members import signed_in
+
+TRACE_EVENTS = 300
+
+
+@require_safe
+@never_cache
+@signed_in
+def home(request: HttpRequest, user: User) -> HttpResponse:
+    name = request.GET.get("agent") or next(iter(agents()), "")
+    context = {"agent": get_agent(name), "agents": agents().values(), "version": VERSION}
+    return render(request, "chat/home.html", context | listing(request, user))
+
+
+@require_safe
+@never_cache
+@signed_in
+def conversation(request: HttpRequest, user: User, conversation_id: UUID) -> HttpResponse:
+    shown = access.get_conversation(user, conversation_id)
+    latest = shown.runs.only("conversation", "number", "last_seq").order_by("-number")[:TURNS]
+    context = {"conversation": shown, "agent": agents().get(shown.agent)}
+    context |= _turns(list(latest)[::-1], Audience.OWNER)
+    return render(request, "chat/conversation.html", context | listing(request, user))
+
+
+@require_safe
+@never_cache
+@signed_in
+def run(request: HttpRequest, user: User, run_id: UUID) -> HttpResponse:
+    """The owner is led to the conversation. A reviewer or auditor sees this one run."""
+    shown = access.get_run(user, run_id)
+    if shown.user_id == user.id:
+        return redirect(f"{shown.conversation.get_absolute_url()}#turn-{shown.number}")
+    return render(request, "chat/run.html", {"run": shown} | _turns([shown], Audience.WATCHER))
+
+
+@require_safe
+@never_cache
+@signed_in
+def catch_up(request: HttpRequest, user: User) -> HttpResponse:
+    """What the socket would send. It serves gaps, older turns, and tabs without a socket."""
+    messages = Interest.of(user, request.GET).catch_up()
+    return HttpResponse(f"[{','.join(messages)}]", content_type="application/json")
+
+
+@require_safe
+@signed_in
+def trace(request: HttpRequest, user: User, run_id: UUID) -> HttpResponse:
+    shown = access.get_run(user, run_id)
+    latest = CHAINED.filter(run=shown).order_by("-seq")[:TRACE_EVENTS]
+    return render(request, "chat/trace.html", {"run": shown, "events": list(decode(latest))[::-1]})
+
+
+def _turns(runs: list[Run], audience: Audience) -> dict[str, Any]:
+    states = read_states(runs)
+    turns = [Partials(states[str(run.id)], audience, run.number).run() for run in runs]
+    return {"turns": turns, "version": VERSION}

@@ -1,0 +1,64 @@
+"""Files that a member saves: artifacts, and a conversation as Markdown."""
+
+from collections.abc import AsyncIterator
+from uuid import UUID
+
+from asgiref.sync import sync_to_async
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from runs import access
+from runs.pages.export import markdown_of
+from runs.pages.members import signed_in
+from runs.refusals import NotFound
+
+CHUNK_BYTES = 256 * 1024
+
+
+@require_safe
+@signed_in
+def artifact(request: HttpRequest, user: User, artifact_id: UUID) -> HttpResponseBase:
+    """Always opaque bytes to save, so that a tool's HTML or SVG never runs as our page."""
+    stored = access.get_artifact(user, artifact_id)
+    try:
+        file = stored.file.open("rb")
+    except FileNotFoundError:
+        raise NotFound(
+            "file_missing", _("This file is no longer in the server's storage.")
+        ) from None
+    response = StreamingHttpResponse(
+        _chunks(request, file), content_type="application/octet-stream"
+    )
+    response["Content-Length"] = stored.size
+    return _attach(response, stored.name)
+
+
+@require_safe
+@signed_in
+def export(request: HttpRequest, user: User, conversation_id: UUID) -> HttpResponseBase:
+    conversation = access.get_conversation(user, conversation_id)
+    text = "\n\n".join(markdown_of(conversation, request.build_absolute_uri("/")[:-1])) + "\n"
+    response = HttpResponse(text, content_type="text/markdown; charset=utf-8")
+    return _attach(response, f"{slugify(conversation.title, allow_unicode=True) or 'chat'}.md")
+
+
+async def _chunks(request: HttpRequest, file: "File[bytes]") -> AsyncIterator[bytes]:
+    # Under ASGI, Django would read a FileResponse into memory before sending any of it.
+    backpressure = getattr(request, "scope", {}).get("extensions", {}).get("backpressure")
+    with file:
+        while chunk := await sync_to_async(file.read)(CHUNK_BYTES):
+            yield chunk
+            if backpressure:
+                await backpressure["drained"]()
+
+
+def _attach(response: HttpResponseBase, name: str) -> HttpResponseBase:
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    response["Cache-Control"] = "private, no-store"
+    return response

@@ -1,0 +1,71 @@
+// The message box, its Stop button, and the keyboard in any field that Enter sends.
+
+import { isActive, statusOf } from "../live/turns.js";
+
+const IME_KEY_CODE = 229; // Safari ends a composition before it sends the confirming key
+const hasKeyboard = matchMedia("(pointer: fine)").matches;
+
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+function sendOnEnter(event) {
+  const isComposing = event.isComposing || event.keyCode === IME_KEY_CODE;
+  if (event.key !== "Enter" || event.shiftKey || isComposing) return;
+  if (!event.target.matches("[data-enter-sends]")) return;
+  event.preventDefault();
+  if (event.target.value.trim()) event.target.form.requestSubmit();
+}
+
+export function setUpComposer(turns, { onSend }) {
+  const form = document.getElementById("composer");
+  const stop = document.getElementById("stop");
+  const prompt = form.elements.prompt;
+  const current = () => turns.filled.find(isActive);
+
+  // Sending the same text again after a lost answer must not start a second run.
+  let attempt = null;
+  form.addEventListener("htmx:configRequest", ({ target, detail }) => {
+    if (target !== form) return;
+    if (attempt?.text !== prompt.value) attempt = { text: prompt.value, key: newKey() };
+    detail.parameters.key = attempt.key;
+    onSend();
+  });
+  form.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+    if (target === form && detail.successful) attempt = null;
+  });
+
+  stop.addEventListener("click", () => {
+    htmx.ajax("POST", `${current().dataset.url}cancel/`, { source: stop, swap: "none" });
+    if (hasKeyboard) prompt.focus();
+  });
+
+  function showState() {
+    const turn = current();
+    form.classList.toggle("busy", Boolean(turn));
+    stop.hidden = !turn;
+    stop.disabled = Boolean(turn) && statusOf(turn) === "cancelling";
+  }
+
+  function offerAnswerField(root) {
+    const field = root.querySelector("textarea[name=answer]");
+    const focused = document.activeElement;
+    const isIdle = focused === prompt ? !prompt.value : focused.matches("body, #scroller");
+    if (field && isIdle && hasKeyboard) field.focus({ preventScroll: true });
+  }
+
+  turns.list.addEventListener("run:changed", showState);
+  turns.list.addEventListener("htmx:load", ({ target }) => offerAnswerField(target));
+  document.addEventListener("keydown", sendOnEnter);
+  document.addEventListener("click", ({ target }) => {
+    const suggestion = target.closest("[data-suggestion]")?.dataset.suggestion;
+    if (!suggestion) return;
+    // A draft is never overwritten.
+    const draft = prompt.value.trim();
+    prompt.value = draft ? `${draft}\n${suggestion}` : suggestion;
+    if (draft) prompt.focus();
+    else form.requestSubmit();
+  });
+
+  showState();
+  if (hasKeyboard) prompt.focus();
+  offerAnswerField(turns.list);
+}

@@ -1,0 +1,36 @@
+// What is typed into <textarea data-draft> outlives a reload, until the server has accepted it.
+
+export function keepDrafts(user) {
+  const keyOf = (field) => `draft:${user}:${field.dataset.draft}`;
+
+  function save(field) {
+    try {
+      if (field.value) localStorage.setItem(keyOf(field), field.value);
+      else localStorage.removeItem(keyOf(field));
+    } catch {
+      // Storage is full or forbidden. The text is still in its field.
+    }
+  }
+
+  function restore(root) {
+    for (const field of root.querySelectorAll("[data-draft]")) {
+      field.value ||= window.localStorage?.getItem(keyOf(field)) ?? "";
+    }
+  }
+
+  restore(document);
+  document.addEventListener("htmx:load", ({ target }) => restore(target));
+  document.addEventListener("input", ({ target }) => target.dataset.draft && save(target));
+
+  document.addEventListener("htmx:beforeSend", ({ target, detail: { xhr } }) => {
+    const field = target.querySelector("[data-draft]");
+    if (!field) return;
+    const sent = field.value;
+    xhr.addEventListener("load", () => {
+      if (xhr.status >= 300) return;
+      // Whatever was typed meanwhile stays.
+      if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length);
+      save(field);
+    });
+  });
+}

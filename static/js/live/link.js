@@ -1,0 +1,114 @@
+// Keeps the page in step with the log: by socket, and by asking when the socket cannot help.
+
+import { count } from "../report.js";
+import { connect } from "./connection.js";
+import { Guard } from "./guard.js";
+import { isActive } from "./turns.js";
+
+const POLL_MS = { busy: 1000, idle: 5000 };
+const SILENCE_MS = 15_000; // a socket can die without closing
+const FETCH_PATIENCE_MS = 20_000;
+const ENDINGS = { 401: "signed-out", 404: "gone" };
+
+/** `onState` hears "live", "reconnecting", "signed-out" and "gone". */
+export function link({ settings, turns, onState, onActivity }) {
+  const guard = new Guard(turns, catchUp);
+  let socketIsOpen = false;
+  let socketWasLost = false;
+  let hasEnded = false;
+  let lastNews = performance.now();
+  let asking = null;
+  let askAgain = false;
+
+  function query() {
+    const { run, conversation } = settings;
+    const subject = run ? { run } : { conversation: conversation ?? "", activity: "" };
+    return `?${new URLSearchParams({ ...subject, at: turns.cursors, last: turns.last })}`;
+  }
+
+  function take(message) {
+    if (message.v !== Number(settings.version)) location.reload();
+    else if (message.seq) guard.receive(message);
+    else if (message.activity) onActivity(message);
+    else if (message.rewind) message.rewind.forEach((run) => turns.rewind(run));
+    else if (message.fetch) catchUp();
+  }
+
+  function end(state) {
+    hasEnded = true;
+    socketIsOpen = false;
+    socket.stop();
+    onState(state);
+  }
+
+  async function ask() {
+    lastNews = performance.now();
+    try {
+      const response = await fetch(settings.poll + query(), {
+        headers: { "HX-Request": "true" },
+        signal: AbortSignal.timeout(FETCH_PATIENCE_MS),
+      });
+      if (ENDINGS[response.status]) return end(ENDINGS[response.status]);
+      (await response.json()).forEach(take);
+      if (hasEnded) socket.restart();
+      hasEnded = false;
+      onState("live");
+    } catch {
+      if (!socketIsOpen && !hasEnded) onState("reconnecting");
+    }
+  }
+
+  /** One request at a time. A call during it leads to one more. */
+  function catchUp() {
+    askAgain = Boolean(asking);
+    asking ??= ask().finally(() => {
+      asking = null;
+      if (askAgain) requestAnimationFrame(() => setTimeout(catchUp));
+    });
+    return asking;
+  }
+
+  const socket = connect({
+    url: () => `/ws/live/${query()}`,
+    onMessage(text) {
+      lastNews = performance.now();
+      take(JSON.parse(text));
+    },
+    onState(state) {
+      socketIsOpen = state === "open";
+      if (state === "signed-out") {
+        // A change of password ends the session, but leaves this browser a new one.
+        end(state);
+        catchUp();
+      } else if (socketIsOpen) {
+        if (socketWasLost) count("reconnects");
+        onState("live");
+      } else {
+        socketWasLost = true;
+        count("reconnect_attempts");
+        catchUp();
+      }
+    },
+  });
+
+  setInterval(() => {
+    const quiet = performance.now() - lastNews;
+    const isBusy = turns.filled.some(isActive);
+    if (hasEnded || asking) return;
+    if (!socketIsOpen) {
+      if (quiet >= (isBusy && !document.hidden ? POLL_MS.busy : POLL_MS.idle)) catchUp();
+    } else if (isBusy && !document.hidden && quiet >= SILENCE_MS) {
+      catchUp();
+    }
+  }, POLL_MS.busy / 2);
+
+  turns.list.addEventListener("turns:wanted", catchUp);
+  document.addEventListener("visibilitychange", () => hasEnded && !document.hidden && catchUp());
+  // A command's effect normally arrives by socket. If none does, ask for it.
+  document.addEventListener("htmx:afterRequest", ({ detail }) => {
+    if (detail.requestConfig.verb !== "post") return;
+    const sent = performance.now() - POLL_MS.busy;
+    if (!socketIsOpen) catchUp();
+    else setTimeout(() => lastNews < sent && catchUp(), POLL_MS.busy);
+  });
+}

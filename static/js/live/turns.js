@@ -1,0 +1,141 @@
+// The runs on the page. One far from view is a hollow placeholder, so that the DOM stays bounded.
+
+import { activate, parse, put, spliceText } from "./swap.js";
+
+const MAX_FILLED = 60;
+const NEAR = "1500px";
+const ACTIVE = ["queued", "running", "waiting", "cancelling"];
+
+const numberOf = (turn) => Number(turn?.dataset.number ?? 0);
+export const statusOf = (turn) => turn.querySelector(":scope > [data-part=status]")?.dataset.status;
+export const isActive = (turn) => ACTIVE.includes(statusOf(turn));
+
+/** Sends "turns:wanted" when a hollow turn nears the view, and "run:changed" after all but text. */
+export class Turns {
+  #byRun = new Map();
+  #near = new Set();
+
+  constructor(list, scroller, conversation) {
+    Object.assign(this, { list, scroller, conversation });
+    this.observer = new IntersectionObserver((entries) => this.#see(entries), {
+      root: scroller,
+      rootMargin: NEAR,
+    });
+    for (const turn of list.children) this.#track(turn);
+  }
+
+  get filled() {
+    return [...this.#byRun.values()].sort((a, b) => numberOf(a) - numberOf(b));
+  }
+
+  get first() {
+    return numberOf(this.list.firstElementChild);
+  }
+
+  get last() {
+    return numberOf(this.list.lastElementChild);
+  }
+
+  /** As the server takes them: number:seq, with 0 for a hollow turn that is wanted. */
+  get cursors() {
+    const turns = new Set([...this.#byRun.values(), ...this.#near]);
+    return [...turns].map((turn) => `${turn.dataset.number}:${turn.dataset.seq ?? 0}`).join();
+  }
+
+  cursor(runId) {
+    return Number(this.#byRun.get(runId)?.dataset.seq ?? 0);
+  }
+
+  draw({ run, seq: [start, end], text, html }) {
+    const turn = start === 0 ? this.#drawSnapshot(parse(html)[0]) : this.#byRun.get(run);
+    if (!turn || (text && !spliceText(turn, text))) return;
+    if (start !== 0 && html) parse(html).forEach((region) => put(turn, region));
+    turn.dataset.seq = end;
+    if (html !== undefined) turn.dispatchEvent(new Event("run:changed", { bubbles: true }));
+  }
+
+  /** Forgets a run whose cursor is ahead of the log, so that its snapshot replaces it. */
+  rewind(runId) {
+    const turn = this.#byRun.get(runId);
+    if (turn) this.#hollow(turn);
+  }
+
+  /** Adds hollow turns at the top, back to `number`. */
+  reachBack(number) {
+    this.#holdingStill(() => {
+      while (this.first > Math.max(1, number)) this.list.prepend(this.#placeholder(this.first - 1));
+    });
+  }
+
+  #drawSnapshot(fresh) {
+    if (fresh.dataset.conversation !== this.conversation) return null;
+    const shown = this.#byRun.get(fresh.dataset.run);
+    if (shown) {
+      fresh.querySelectorAll("[data-part]").forEach((region) => put(shown, region));
+      return shown;
+    }
+    while (this.last < numberOf(fresh)) this.list.append(this.#placeholder(this.last + 1));
+    const hollow = this.list.querySelector(`#${fresh.id}.hollow`);
+    if (!hollow) return null;
+    this.#holdingStill(() => this.#exchange(hollow, fresh));
+    activate(fresh);
+    this.#trim();
+    return fresh;
+  }
+
+  #placeholder(number) {
+    const turn = document.createElement("div");
+    Object.assign(turn, { id: `turn-${number}`, className: "hollow" });
+    turn.dataset.number = number;
+    this.#track(turn);
+    return turn;
+  }
+
+  #hollow(turn) {
+    const placeholder = this.#placeholder(numberOf(turn));
+    placeholder.style.height = `${turn.getBoundingClientRect().height}px`;
+    this.#exchange(turn, placeholder);
+  }
+
+  #exchange(old, fresh) {
+    this.observer.unobserve(old);
+    this.#byRun.delete(old.dataset.run);
+    if (this.#near.delete(old)) this.#near.add(fresh);
+    old.replaceWith(fresh);
+    this.#track(fresh);
+  }
+
+  #track(turn) {
+    if (turn.dataset.run) this.#byRun.set(turn.dataset.run, turn);
+    this.observer.observe(turn);
+  }
+
+  #see(entries) {
+    for (const { target, isIntersecting } of entries) {
+      if (isIntersecting && target.isConnected) this.#near.add(target);
+      else this.#near.delete(target);
+    }
+    if ([...this.#near].some((turn) => !turn.dataset.run)) {
+      this.list.dispatchEvent(new Event("turns:wanted"));
+    }
+  }
+
+  /** Hollows the turns that were filled longest ago. */
+  #trim() {
+    for (const turn of this.#byRun.values()) {
+      if (this.#byRun.size <= MAX_FILLED) return;
+      const isNeeded = this.#near.has(turn) || isActive(turn) || numberOf(turn) === this.last;
+      if (!isNeeded) this.#hollow(turn);
+    }
+  }
+
+  /** Keeps the turn being read where it is. Browsers' own anchoring fails at the very top. */
+  #holdingStill(change) {
+    const top = this.scroller.getBoundingClientRect().top;
+    const anchor = this.filled.find((turn) => turn.getBoundingClientRect().bottom > top);
+    const before = anchor?.getBoundingClientRect().top;
+    change();
+    const moved = anchor ? anchor.getBoundingClientRect().top - before : 0;
+    if (moved) this.scroller.scrollTop += moved;
+  }
+}
