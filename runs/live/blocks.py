@@ -1,21 +1,21 @@
 """Cuts Markdown into blocks that render on their own, so a growing answer costs linear work.
 
-A block ends where nothing that follows can change it. While a long block is still open it is
+A block ends where what follows should not change it. While a long block is still open it is
 shown as provisional pieces of bounded size, and one rendering replaces them when it ends.
-Every cut depends on the text alone, never on how the text arrived.
+Every cut depends on the text alone, never on how the text arrived. The finished message is
+parsed as a whole, which corrects the rare block that a later one does change.
 """
 
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from runs.live.markdown import DELIMITER_ROW, to_html
+from runs.live.markdown import DELIMITER_ROW, finished_pieces, growing_piece
 
 PIECE = 800  # characters
 
 _FENCE = re.compile(r"( *)(`{3,}+(?!.*`)|~{3,})")
 _LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])\s")
-_LINK_DEFINITION = re.compile(r"^ {0,3}\[[^\]\n]{1,200}\]: *\S", re.MULTILINE)
 _PAUSES = (". ", "。", " ")
 
 
@@ -89,15 +89,6 @@ def split(text: str) -> Splitter:
     for line in re.findall(r".+\n?|\n", text):
         splitter.take(line)
     return splitter
-
-
-def finished_pieces(text: str) -> list[str]:
-    """The HTML of a whole message, block by block."""
-    if _LINK_DEFINITION.search(text):  # it reaches into other blocks
-        return [_wrap(to_html(text))]
-    splitter = split(text)
-    splitter.end()
-    return [_wrap(to_html(source)) for source in splitter.ended]
 
 
 class GrowingText:
@@ -176,7 +167,8 @@ class GrowingText:
     def _replace_provisional(self) -> None:
         del self.pieces[self._blocks :]
         self._changed_from = min(self._changed_from, self._blocks)
-        self.pieces += [_wrap(to_html(source)) for source in self._splitter.ended]
+        for source in self._splitter.ended:
+            self.pieces += finished_pieces(source)
         self._splitter.ended.clear()
         self._blocks = self._settled = len(self.pieces)
         self._lead = self._table_head = ""
@@ -190,12 +182,8 @@ class GrowingText:
         self._lead = lead if len(lead) <= PIECE else ""
 
     def _provisional(self, line: str) -> str:
-        html = to_html(self._lead + self._source + line, finished=False)
-        return _wrap(html, continues=self._settled > self._blocks)
-
-
-def _wrap(html: str, *, continues: bool = False) -> str:
-    return f'<div class="continued">{html}</div>' if continues else f"<div>{html}</div>"
+        source = self._lead + self._source + line
+        return growing_piece(source, continues=self._settled > self._blocks)
 
 
 def _pause_in(text: str) -> int:

@@ -1,6 +1,7 @@
 """Turns untrusted Markdown into safe HTML: raw HTML stays text, and nothing is ever fetched."""
 
 import re
+from collections.abc import Callable
 from html import escape, unescape
 
 import comrak
@@ -34,27 +35,51 @@ _cleaner = nh3.Cleaner(
     set_tag_attribute_values={"a": {"target": "_blank"}},
 )
 
+MAX_RUN = 1000  # of emphasis marks, each pair of which nests one level
+
 DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.MULTILINE)
 _TOO_DEEP = re.compile(r"\n(?:[ \t]*+(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){100}")
 # These match comrak's own tags only, since it has escaped every "<" of the text.
+_BLOCK_TAG = re.compile(r"<(/)?(?:p|h\d|ul|ol|blockquote|table|pre)\b[^>]*>")
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _CHECKBOX = re.compile(r'<input type="checkbox"( checked="")? disabled="" />')
 _CODE = re.compile(r'<pre><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>')
 
 
-def to_html(source: str, *, finished: bool = True) -> str:
-    """Code is highlighted, and can be copied, only once it is `finished`."""
+def finished_pieces(source: str) -> list[str]:
+    """The HTML of a whole text: one element for each top-level block."""
+    html = _parse(source)
+    blocks, start, depth = [], 0, 0
+    for tag in _BLOCK_TAG.finditer(html):
+        depth += -1 if tag[1] else 1
+        if depth == 0:
+            blocks.append(html[start : tag.end()])
+            start = tag.end()
+    blocks.append(html[start:])
+    return [f"<div>{_dress(block, _finished_code)}</div>" for block in blocks if block.strip()]
+
+
+def growing_piece(source: str, *, continues: bool) -> str:
+    """One element for text that may still change. Its code is not highlighted yet."""
+    html = _dress(_parse(source), _growing_code)
+    return f'<div class="continued">{html}</div>' if continues else f"<div>{html}</div>"
+
+
+def _parse(source: str) -> str:
     source = source.replace("\r\n", "\n").replace("\r", "\n")
     if _is_too_costly(source):
-        return f'<p class="verbatim">{escape(source)}</p>'
-    html = comrak.render_markdown(source, _extensions, None, _output)
+        return f'<div class="verbatim">{escape(source)}</div>'
+    return comrak.render_markdown(source, _extensions, None, _output)
+
+
+def _dress(html: str, draw_code: Callable[[re.Match[str]], str]) -> str:
     if "<i" in html:
         html = _IMAGE.sub(lambda image: f'<a href="{image[1]}">{image[2] or image[1]}</a>', html)
         html = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", html)
     if "<a " in html:  # addresses are the only attributes that the text controls
         html = _cleaner.clean(html)
     if "<pre>" in html:
-        html = _CODE.sub(_finished_code if finished else _growing_code, html)
+        html = _CODE.sub(draw_code, html)
     if "<table>" in html:
         html = html.replace("<table>", '<div class="table" tabindex="0"><table>')
         html = html.replace("</table>", "</table></div>")
@@ -62,12 +87,19 @@ def to_html(source: str, *, finished: bool = True) -> str:
 
 
 def _is_too_costly(source: str) -> bool:
-    """Deep nesting, or a table whose short rows would be padded to more cells than it has text."""
-    if "|" in source:
-        columns = max((row.count("|") for row in DELIMITER_ROW.findall(source)), default=0)
-        if columns * source.count("\n") > len(source) + 200:
-            return True
-    return source.count("*") + source.count("_") > 20_000 or bool(_TOO_DEEP.search("\n" + source))
+    if "|" in source and any(map(_is_sparse_table, source.split("\n\n"))):
+        return True
+    is_too_deep = _TOO_DEEP.search("\n" + source) is not None
+    return is_too_deep or "*" * MAX_RUN in source or "_" * MAX_RUN in source
+
+
+def _is_sparse_table(source: str) -> bool:
+    """Whether short rows would be padded to more cells than the text has characters."""
+    rows = source.count("\n")
+    if source.count("|") * rows <= len(source):
+        return False
+    columns = max((row.count("|") for row in DELIMITER_ROW.findall(source)), default=0)
+    return columns * rows > len(source) + 200
 
 
 def _growing_code(block: re.Match[str]) -> str:

@@ -15,7 +15,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from runs.agents import agents
-from runs.live.blocks import GrowingText, finished_pieces
+from runs.live.blocks import GrowingText
+from runs.live.markdown import finished_pieces
 from runs.log.parts import DataPart, MessagePart, Part, RunState, SourcePart
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from runs.live.blocks import finished_pieces
+from runs.live.markdown import finished_pieces
 from runs.live.partials import Audience, Partials
 from runs.log.parts import RunState
 

@@ -73,9 +73,13 @@ function replace(old, fresh) {
     if (other && field.value !== field.defaultValue) other.value = field.value;
   }
   const hadFocus = old.contains(document.activeElement);
-  const focused = hadFocus && twin(document.activeElement);
+  const isPreserved = document.activeElement.closest("[hx-preserve]");
+  const focused = hadFocus && (isPreserved ? document.activeElement : twin(document.activeElement));
+  for (const kept of old.querySelectorAll("[hx-preserve]")) {
+    fresh.querySelector(`#${CSS.escape(kept.id)}`)?.replaceWith(kept);
+  }
   old.replaceWith(fresh);
   activate(fresh);
-  if (focused) focused.focus({ preventScroll: true });
+  if (focused?.isConnected) focused.focus({ preventScroll: true });
   else if (hadFocus) fresh.closest("[tabindex]").focus({ preventScroll: true });
 }
