@@ -39,7 +39,7 @@ def test_a_page_that_follows_the_splices_equals_one_drawn_afresh(text, size):
 
 
 def test_a_link_may_be_defined_in_a_later_block():
-    text = "See [it][1].\n\n[1]: https://example.org"
+    text = "See [it][1].\n\nMore.\n\n[1]: https://example.org"
     splice = GrowingText(text).finish(text)
     assert splice.position == 0
     assert 'href="https://example.org"' in splice.html[0]
