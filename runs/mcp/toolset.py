@@ -1,5 +1,6 @@
 """An MCP server's tools, under the operator's policy. What the server says of them earns no trust."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -19,7 +20,6 @@ from pydantic_core import SchemaValidator
 from runs.mcp.config import Rules
 from runs.mcp.connection import Connection, Unavailable
 from runs.mcp.validation import validator_of
-from runs.threads import tool_threads
 from runs.tools import OutcomeUnknown, ToolFailed, current_call, notice
 
 logger = logging.getLogger(__name__)
@@ -126,5 +126,5 @@ async def _as_text(tool: str, block: types.ContentBlock) -> str:
     encoded = content.blob if isinstance(content, types.BlobResourceContents) else content.data
     media_type = content.mime_type or "application/octet-stream"
     name = tool + (mimetypes.guess_extension(media_type) or "")
-    await tool_threads.run(current_call().artifact, name, base64.b64decode(encoded), media_type)
+    await asyncio.to_thread(current_call().artifact, name, base64.b64decode(encoded), media_type)
     return f"The user was given the file {name} ({media_type})."
