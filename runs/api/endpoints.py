@@ -9,7 +9,7 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import Field
 
-from runs import access, actions, models
+from runs import access, actions, conversations, models
 from runs.agents import agents
 from runs.api import feed, schemas
 from runs.api.auth import ApiRequest
@@ -150,13 +150,25 @@ CONVERSATION: Json = {"response": answers(schemas.Conversation), "tags": ["conve
 @router.get("/conversations", response=answers(schemas.Conversations), tags=["conversations"])
 def list_conversations(request: ApiRequest, query: Query[ConversationFilter]) -> Json:
     """Your conversations, most recently used first."""
-    own = models.Conversation.objects.filter(user=request.user, archived=query.archived)
+    own = conversations.recent(request.user, archived=query.archived)
     rows, page = paged(own, "-updated_at", query)
     return {"conversations": rows, **page}
 
 
 @router.get("/conversations/{uuid:conversation_id}", **CONVERSATION)
 def get_conversation(request: ApiRequest, conversation_id: UUID) -> models.Conversation:
+    return access.get_conversation(request.user, conversation_id)
+
+
+@router.patch("/conversations/{uuid:conversation_id}", **CONVERSATION)
+def change_conversation(
+    request: ApiRequest, conversation_id: UUID, body: schemas.ConversationChange
+) -> models.Conversation:
+    """Renames, archives or restores it."""
+    if body.title is not None:
+        conversations.rename(conversation_id, body.title, actor=request.user)
+    if body.archived is not None:
+        conversations.set_archived(conversation_id, body.archived, actor=request.user)
     return access.get_conversation(request.user, conversation_id)
 
 
