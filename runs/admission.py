@@ -1,4 +1,4 @@
-"""Refuses, at start-up, an agent with a bad policy or with a way to act that the gate cannot see."""
+"""Refuses, at start-up, an agent with a bad policy or a way to act that the gate cannot see."""
 
 import inspect
 import re

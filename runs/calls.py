@@ -47,6 +47,7 @@ class Call:
     id: UUID
     run_id: UUID
     conversation_id: UUID
+    preview: events.Preview | None = None  # as it was signed, while a gated call executes
     _report: Callable[[events.Payload], None] = _not_executing
     _questions: Mapping[str, QuestionPart] | None = None  # None where asking is not allowed
     _counts: dict[str, int] = field(default_factory=dict)

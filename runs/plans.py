@@ -17,7 +17,6 @@ from runs.arguments import BadArguments
 from runs.calls import Call, calling
 from runs.gate import Proposal
 from runs.log.events import Plan, Preview, Signers
-from runs.log.parts import ApprovalPart
 from runs.log.read import read_state
 from runs.log.storable import storable
 from runs.models import Run, ToolCall
@@ -91,10 +90,8 @@ def _preview(call: ToolCall, tool: "Tool", validated: dict[str, Any]) -> Preview
 
 def _undo_preview(call: ToolCall) -> Preview:
     """Built from what was signed: the tool's own preview would now describe a changed target."""
-    done = Preview(action=_name(call))
-    for approval in read_state(Run.objects.get(id=call.run_id)).all(ApprovalPart):
-        if approval.plan.call_id == str(call.undoes_id):
-            done = approval.plan.preview
+    signed = read_state(Run.objects.get(id=call.run_id)).last_approval(call.undoes_id)
+    done = signed.plan.preview if signed else Preview(action=_name(call))
     return Preview(action=_("Undo: %(action)s") % {"action": done.action}, target=done.target)
 
 

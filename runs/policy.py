@@ -153,7 +153,7 @@ def evaluate(option: Any, arguments: Mapping[str, Any], **extra: Any) -> Any:
     if not callable(option):
         return option
     parameters = inspect.signature(option).parameters.values()
-    offered = {**dict.fromkeys(ALL_ARGUMENTS, dict(arguments)), **arguments, **extra}
+    offered = {name: dict(arguments) for name in ALL_ARGUMENTS} | {**arguments, **extra}
     named = {p.name: offered[p.name] for p in parameters if p.name in offered and not _is_star(p)}
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         named |= {**arguments, **extra}

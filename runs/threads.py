@@ -33,3 +33,5 @@ class DatabaseThreads(ThreadPoolExecutor):
 readers = DatabaseThreads(4, "reader")
 # Agents' own sync code: tools, previews, undos. A thread starts only when none is idle.
 tool_threads = DatabaseThreads(256, "tool")
+# Periodic jobs, some of which wait on mail servers.
+chore_threads = DatabaseThreads(4, "chore")

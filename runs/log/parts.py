@@ -233,6 +233,10 @@ class RunState:
             if tool.effect and not tool.undoes and tool.status in ("completed", "unknown")
         ]
 
+    def last_approval(self, call_id: object) -> ApprovalPart | None:
+        asked = [part for part in self.all(ApprovalPart) if part.plan.call_id == str(call_id)]
+        return asked[-1] if asked else None
+
     @property
     def open_undos(self) -> list[ToolPart]:
         return [tool for tool in self.all(ToolPart) if tool.undoes and tool.status not in FINISHED]

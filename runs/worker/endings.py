@@ -1,4 +1,4 @@
-"""The ways in which a run comes to rest. Each needs the run's lock, and leaves nothing half open."""
+"""The ways a run comes to rest. Each needs the run's lock, and leaves nothing half open."""
 
 from typing import Literal
 

@@ -1,0 +1,113 @@
+"""Daphne, with what it lacks: backpressure, a bound on request bodies, and a shared loop."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
+from daphne.server import Server  # isort: skip  (installs the reactor, so it comes first)
+from daphne.http_protocol import WebRequest
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from twisted.internet import reactor
+
+BACKLOG = 2048
+
+
+class BoundedRequest(WebRequest):  # type: ignore[misc]
+    """Stores no more of a body than the site accepts. The app sees its real length and refuses."""
+
+    received = 0
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Twisted would parse form bodies before Django does, to no purpose.
+        super().__init__(*args, **kwargs | {"parsePOSTFormSubmission": False})
+
+    def handleContentChunk(self, data: bytes) -> None:
+        if self.received <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            super().handleContentChunk(data)
+        self.received += len(data)
+
+    def process(self) -> Any:
+        if self.received:  # a chunked body came without one
+            self.requestHeaders.setRawHeaders(b"content-length", [str(self.received)])
+        return super().process()
+
+
+class WebServer(Server):  # type: ignore[misc]
+    """Serves on `listener` for as long as `main` runs."""
+
+    def __init__(
+        self,
+        application: Any,
+        listener: socket.socket,
+        main: Callable[[], Coroutine[Any, Any, None]],
+    ) -> None:
+        super().__init__(
+            application, ["adopted"], signal_handlers=False, ready_callable=self._start, verbosity=0
+        )
+        self.endpoints: list[str] = []
+        self._listener = listener
+        self._main = main
+
+    def serve(self) -> None:
+        """Blocks, and raises what `main` raised."""
+        self.run()
+        self._task.result()
+
+    def _start(self) -> None:
+        build = self.http_factory.buildProtocol
+
+        def build_bounded(address: Any) -> Any:
+            protocol = build(address)
+            protocol.requestFactory = BoundedRequest
+            return protocol
+
+        self.http_factory.buildProtocol = build_bounded
+        listener = self._listener
+        reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)  # type: ignore[attr-defined]
+        listener.close()
+        self._task = asyncio.get_event_loop().create_task(self._main())
+        self._task.add_done_callback(lambda task: self.stop())
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        drained = partial(self._drained, protocol)
+        scope.setdefault("extensions", {})["backpressure"] = {"drained": drained}
+        return super().create_application(protocol, scope)
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        await super().handle_reply(protocol, message)
+        if message.get("more_body"):
+            await self._drained(protocol)
+
+    async def _drained(self, protocol: Any) -> None:
+        """Returns once the client has taken what was sent, or has gone."""
+        pause = 0.001
+        while (
+            (transport := protocol.transport) and transport.connected and transport.producerPaused
+        ):
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 0.25)
+
+    def kill_all_applications(self) -> Any:
+        # Daphne expects an application on each connection, but a new one has none yet.
+        self.connections: dict[Any, dict[str, Any]] = {
+            protocol: details
+            for protocol, details in self.connections.items()
+            if "application_instance" in details
+        }
+        return super().kill_all_applications()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except (OSError, OverflowError) as error:
+        raise ImproperlyConfigured(
+            f"Cannot listen on {host} port {port}: {error}. Choose another with --host and --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    listener.setblocking(False)
+    return listener

@@ -1,0 +1,140 @@
+"""Hooks the gate and the ledger into a pydantic-ai run, around all of the agent's own hooks."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+from pydantic_ai import (
+    DeferredToolRequests,
+    DeferredToolResults,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+    ToolFailed,
+)
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    CapabilityOrdering,
+    RawToolArgs,
+    WrapToolExecuteHandler,
+    WrapToolValidateHandler,
+)
+
+from runs import plans
+from runs.arguments import MAX_CHARACTERS, BadArguments
+from runs.log.parts import FINISHED
+from runs.models import ToolCall
+from runs.toolbox import Tool
+from runs.worker import replies
+from runs.worker.execution import Attempt, Executor
+
+
+@dataclass
+class Gated(AbstractCapability[Any]):
+    """A call that must wait returns nothing, and the driver then discards the whole step."""
+
+    executor: Executor
+    calls: dict[str, ToolCall] = field(default_factory=dict)  # the response's, by provider id
+    held: set[UUID] = field(default_factory=set)  # the calls that wait
+    _barrier: bool = False
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="outermost")
+
+    async def wrap_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: RawToolArgs,
+        handler: WrapToolValidateHandler,
+    ) -> dict[str, Any]:
+        row, tool = self._row(call), Tool(tool_def, ctx)
+        if row.status in FINISHED or row.status == "unknown":
+            return {}
+        try:
+            if row.arguments:
+                text = tool.spelling_of(row)
+                return tool.validate(text) if row.status == "running" else await handler(text)
+            if isinstance(args, str) and len(args) > 2 * MAX_CHARACTERS:
+                raise BadArguments(f"The arguments are longer than {MAX_CHARACTERS:,} characters.")
+            validated = await handler(args)
+            given = json.loads(args or "{}") if isinstance(args, str) else args
+            plans.freeze(row, tool, given, validated)
+            return validated
+        except (ValidationError, BadArguments) as error:
+            await self.executor.refuse(row, error)
+            raise ToolFailed(row.reply) from None
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        row = self._row(call)
+        # A sequential tool may not overtake a call that waits, nor be overtaken while it does.
+        if row.status not in FINISHED and self.held and (self._barrier or tool_def.sequential):
+            return self._hold(row, tool_def)
+        row.gated |= ctx.tool_call_approved
+
+        async def invoke() -> Any:
+            ctx.tool_call_approved = row.gated
+            return await handler(args)
+
+        await self.executor.advance(Attempt(row, Tool(tool_def, ctx), args, invoke))
+        if row.status == "completed":
+            return replies.replay(row)
+        if row.status in FINISHED:
+            raise ToolFailed(row.reply)
+        return self._hold(row, tool_def)
+
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults:
+        """pydantic-ai's own approvals are passed on to our gate, which asks the requester."""
+        unsupported = ToolFailed(_("The tool runs in another program, which is not supported."))
+        return DeferredToolResults(
+            approvals={call.tool_call_id: True for call in requests.approvals},
+            calls={call.tool_call_id: unsupported for call in requests.calls},
+        )
+
+    def _hold(self, row: ToolCall, tool_def: ToolDefinition) -> Any:
+        self.held.add(row.id)
+        self._barrier |= tool_def.sequential
+
+    def _row(self, call: ToolCallPart) -> ToolCall:
+        row = self.calls.get(call.tool_call_id)
+        if row is None or row.name != call.tool_name:
+            raise ToolFailed("Only a call that the model made itself can pass the gate.")
+        return row
+
+
+@dataclass
+class AsSigned(AbstractCapability[Any]):
+    """Refuses arguments that one of the agent's own hooks changed after the gate."""
+
+    gated: Gated
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    async def before_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+    ) -> dict[str, Any]:
+        row = self.gated.calls[call.tool_call_id]
+        if row.gated and not Tool(tool_def, ctx).matches(row, args):
+            raise ToolFailed(_("A hook changed the arguments after they were signed."))
+        return args

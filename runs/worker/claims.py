@@ -1,0 +1,107 @@
+"""Taking a run, writing to it under the fence, and letting it go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from runs.log import events
+from runs.log.append import Log, locked
+from runs.log.parts import ToolPart
+from runs.models import Run, Status
+from runs.worker import endings, heartbeats, ledger
+from runs.worker.dispatch import BEHIND_ANOTHER, dispatch, lock_conversation
+
+# A crash inside one of its own tools counts double against a run. So the run that causes
+# the crashes fails after three, before those that merely shared its worker do.
+MAX_CRASHES = 5
+
+
+class Lost(Exception):
+    """The claim has ended: the worker was replaced, or some of its text could not be stored."""
+
+
+class Halted(Exception):
+    """The run has been asked to stop, or its worker is shutting down."""
+
+
+@dataclass
+class Claim:
+    run: Run  # as it was when taken
+    steps: int
+    undos: bool  # the run is at rest, and only its undos need driving
+    broken: bool = False
+
+    @cached_property
+    def run_id(self) -> str:
+        return str(self.run.id)
+
+
+def take(run_id: str, worker: UUID) -> Claim | None:
+    """Take a run that has work and no living owner. Raising the epoch fences off the last one."""
+    with transaction.atomic():
+        lock_conversation(run_id)
+        with locked(run_id) as log, translation.override(log.run.language):
+            run = log.run
+            if not _is_free(run, worker):
+                return None
+            crashed = run.worker is not None
+            run.epoch += 1
+            run.worker, run.due = None, False
+            if crashed:
+                _recover(log)
+            if log.state.status == Status.QUEUED:
+                log.append(events.RunStarted())
+            if log.state.status != Status.RUNNING and not log.state.open_undos:
+                return None
+            run.worker = worker
+            run.user  # noqa: B018  (loaded here, because the loop cannot query)
+            return Claim(run, log.state.steps, undos=log.state.at_rest)
+
+
+def holds(claim: Claim, run: Run) -> bool:
+    return not claim.broken and (run.epoch, run.worker) == (claim.run.epoch, claim.run.worker)
+
+
+def release(log: Log, ending: Callable[[Log], None]) -> None:
+    """Let go of the run with `ending`, unless Stop came first."""
+    if log.state.status == Status.CANCELLING:
+        endings.cancel(log)
+    else:
+        ending(log)
+    log.run.worker = None
+    log.run.crashes = 0
+    if log.run.due:
+        dispatch(log)
+
+
+def _is_free(run: Run, worker: UUID) -> bool:
+    if run.worker is not None:
+        # A worker asks for a run that is its own only after it has stopped driving it.
+        return run.worker == worker or not heartbeats.living().filter(worker=run.worker).exists()
+    if run.status == Status.QUEUED and run.number > 1:
+        return not Run.objects.filter(BEHIND_ANOTHER, id=run.id).exists()
+    return run.due
+
+
+def _recover(log: Log) -> None:
+    """Record what a dead worker left: its cut-off response, and the calls that it had begun."""
+    running = [tool.id for tool in log.state.all(ToolPart) if tool.status == "running"]
+    begun = list(log.run.calls.filter(id__in=running, worker__isnull=False))
+    log.run.crashes += 2 if begun else 1
+    gives_up = log.run.crashes >= MAX_CRASHES
+    for call in begun:
+        if not call.repeatable or (gives_up and call.undoes_id):
+            ledger.mark_unknown(log, call, "crash")
+    if log.state.status == Status.CANCELLING:
+        endings.cancel(log)
+    elif log.state.status == Status.RUNNING and gives_up:
+        message = _("The worker crashed each time it took this run, so the run was set aside.")
+        endings.fail(log, events.RunFailed(code="worker_crashed", message=message, retryable=True))
+    elif log.state.status == Status.RUNNING:
+        endings.interrupt(log)
+        log.append(events.RunResumed(reason="recovered"))

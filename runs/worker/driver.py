@@ -1,0 +1,145 @@
+"""Drives one claimed run until it rests, waits or is handed over, and retries what is transient."""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.utils import translation
+from django.utils.translation import gettext as _
+from pydantic_ai.exceptions import ModelContextWindowExceededError
+
+from runs import calls
+from runs.agents import get_agent
+from runs.log import events
+from runs.log.append import Log
+from runs.log.parts import NoticePart
+from runs.models import Status
+from runs.refusals import Forbidden
+from runs.threads import readers
+from runs.worker import endings, history
+from runs.worker.claims import Claim, Halted, Lost, release
+from runs.worker.execution import Executor
+from runs.worker.failures import classify
+from runs.worker.history import History
+from runs.worker.steps import Ending, Steps
+from runs.worker.undos import drive_undos
+from runs.worker.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+# Nothing can be written after these. The run stays as it is, and a sweep takes it up again.
+CANNOT_WRITE = (Lost, OperationalError, InterfaceError)
+
+
+class Driver:
+    def __init__(
+        self, claim: Claim, writer: Writer, outlive: Callable[[Coroutine[Any, Any, None]], None]
+    ) -> None:
+        self.claim = claim
+        self._writer = writer
+        self._executor = Executor(claim, writer, outlive)
+        self._task: asyncio.Task[Ending] | None = None
+
+    def halt(self) -> None:
+        """Stop at the next safe point: at once, or when the tools that have begun are recorded."""
+        if self._executor.halting:
+            return
+        self._executor.halting = True
+        if self._task and not self._executor.in_flight:
+            self._task.cancel()
+
+    async def drive(self) -> None:
+        with translation.override(self.claim.run.language):
+            calls.notices.set(self._notice)
+            self._task = asyncio.create_task(self._advance())
+            await asyncio.wait([self._task])
+            await self._executor.settle_down()
+            try:
+                ending = _hand_over if self._task.cancelled() else self._task.result()
+                await self._writer.write(self.claim, partial(release, ending=ending), stopping=True)
+            except CANNOT_WRITE:
+                raise
+            except Exception as error:
+                last_resort = partial(release, ending=self._failing(error))
+                await self._writer.write(self.claim, last_resort, stopping=True)
+
+    async def _advance(self) -> Ending:
+        try:
+            if not self.claim.undos:
+                return await self._advance_agent()
+            await drive_undos(self._executor)
+        except Halted:
+            return _hand_over
+        return _hand_over if self._executor.halting else self._executor.park
+
+    async def _advance_agent(self) -> Ending:
+        run = self.claim.run
+        setup = get_agent(run.agent)
+        if run.user is None or not run.user.is_active:
+            raise Forbidden("inactive_user", _("The requester's account is no longer active."))
+        is_first = run.number == run.epoch == 1
+        past = History() if is_first else await readers.run(history.load, run)
+        attempt, steps = 0, self.claim.steps
+        while True:
+            if past.first_turn > run.history_from:
+                await self._writer.write(self.claim, partial(self._note_trim, past=past))
+            try:
+                ending = await Steps(setup, past, self._executor, self._writer).run()
+            except ModelContextWindowExceededError:
+                if not past.turns:
+                    raise
+                past.drop_older_half()
+                continue
+            except (Halted, *CANNOT_WRITE):
+                raise
+            except Exception as error:
+                attempt = attempt + 1 if steps == self.claim.steps else 1
+                steps = self.claim.steps
+                await self._pause_before_retry(error, attempt)
+                continue
+            is_cut_short = self._executor.halting and ending == self._executor.park
+            return _hand_over if is_cut_short else ending
+
+    async def _pause_before_retry(self, error: Exception, attempt: int) -> None:
+        failure = classify(error)
+        if not failure.transient or attempt > settings.COUNTERSIGN_MODEL_RETRIES:
+            raise error
+
+        def record(log: Log) -> None:
+            endings.interrupt(log)
+            log.append(events.RunRetrying(attempt=attempt, code=failure.code))
+
+        await self._writer.write(self.claim, record)
+        await asyncio.sleep(failure.pause(attempt))
+
+    def _note_trim(self, log: Log, past: History) -> None:
+        endings.interrupt(log)
+        log.run.history_from = self.claim.run.history_from = past.first_turn
+        text = _("This conversation is too long for the model, so its oldest turns were left out.")
+        _add_notice(log, events.NoticeAdded(code="history_trimmed", text=text))
+
+    def _notice(self, notice: events.NoticeAdded) -> None:
+        self._writer.post(self.claim, partial(_add_notice, notice=notice))
+
+    def _failing(self, error: Exception) -> Ending:
+        failure = classify(error)
+        logger.warning("The run failed: %s (%s)", failure.code, type(error).__name__)
+        trace = "".join(traceback.format_exception(error))
+        return partial(endings.fail, failure=failure.event, trace=trace)
+
+
+def _hand_over(log: Log) -> None:
+    """The worker is shutting down. (After Stop, the run is cancelled instead.)"""
+    endings.interrupt(log)
+    log.run.due = True
+
+
+def _add_notice(log: Log, notice: events.NoticeAdded) -> None:
+    is_new = all(part.text != notice.text for part in log.state.all(NoticePart))
+    if is_new and log.state.status == Status.RUNNING:
+        log.append(notice)

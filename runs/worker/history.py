@@ -1,0 +1,93 @@
+"""The messages that a model is sent: earlier turns, made valid, then the run's checkpoints."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from pydantic_ai import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from runs.log.parts import MessagePart
+from runs.log.read import read_states
+from runs.models import Checkpoint, Run, Status, ToolCall
+from runs.worker import replies
+
+# More than this is never read, so a long conversation costs no more per run than a short one.
+MAX_TURNS = 200
+
+
+@dataclass
+class History:
+    turns: dict[int, list[ModelMessage]] = field(default_factory=dict)  # by run number
+    own: list[ModelMessage] = field(default_factory=list)
+    first_turn: int = 1  # the turns before it are left out
+
+    @property
+    def messages(self) -> list[ModelMessage]:
+        return [message for turn in self.turns.values() for message in turn] + self.own
+
+    def drop_older_half(self) -> None:
+        for number in list(self.turns)[: (len(self.turns) + 1) // 2]:
+            del self.turns[number]
+            self.first_turn = number + 1
+
+
+def load(run: Run) -> History:
+    recent = Run.objects.filter(conversation_id=run.conversation_id, number__lte=run.number)
+    # A run that was withdrawn from the queue was never taken, and never reached the model.
+    runs = list(recent.filter(epoch__gt=0).order_by("-number")[: MAX_TURNS + 1])[::-1]
+    first_turn = max(other.history_from for other in runs)
+    if len(runs) > MAX_TURNS:
+        first_turn = max(first_turn, runs[0].number)
+    replaced = {other.regenerates_id for other in runs}
+    earlier = [r for r in runs if first_turn <= r.number < run.number and r.id not in replaced]
+    stored = _checkpoints([*earlier, run])
+    states = read_states(other for other in earlier if other.status == Status.CANCELLED)
+    turns = {}
+    for other in earlier:
+        messages = stored[other.id] or [ModelRequest([UserPromptPart(other.prompt)])]
+        said = states[str(other.id)].all(MessagePart) if str(other.id) in states else []
+        stopped = [ModelResponse([TextPart(m.text)]) for m in said if m.status == "stopped"]
+        turns[other.number] = [*messages, *_missing_results(other, messages[-1]), *stopped]
+    return History(turns, stored[run.id], first_turn)
+
+
+def save(run: Run, position: int, messages: Sequence[ModelMessage]) -> None:
+    Checkpoint.objects.bulk_create(
+        Checkpoint(
+            run=run,
+            position=position + offset,
+            message=ModelMessagesTypeAdapter.dump_json([message]).decode(),
+        )
+        for offset, message in enumerate(messages)
+    )
+
+
+def _checkpoints(runs: list[Run]) -> dict[UUID, list[ModelMessage]]:
+    messages: dict[UUID, list[ModelMessage]] = defaultdict(list)
+    rows = Checkpoint.objects.filter(run__in=runs).order_by("position")
+    for run_id, message in rows.values_list("run_id", "message"):
+        messages[run_id] += ModelMessagesTypeAdapter.validate_json(message)
+    return messages
+
+
+def _missing_results(run: Run, last: ModelMessage) -> list[ModelRequest]:
+    """Providers refuse a history in which a call has no result. The ledger supplies them."""
+    if not isinstance(last, ModelResponse) or not last.tool_calls:
+        return []
+    rows = {row.provider_id: row for row in ToolCall.objects.filter(run=run)}
+    results = [
+        replies.result_part(rows[call.tool_call_id])
+        if call.tool_call_id in rows
+        else ToolReturnPart(call.tool_name, "The result was received.", call.tool_call_id)
+        for call in last.tool_calls
+    ]
+    return [ModelRequest(results)]

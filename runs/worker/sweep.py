@@ -1,0 +1,69 @@
+"""Finds work in the database itself, so that no lost push or job leaves a run stuck."""
+
+import json
+from uuid import UUID
+
+from django.utils import timezone
+
+from runs.agents import agents
+from runs.chores import chore
+from runs.log import events
+from runs.log.append import locked
+from runs.log.parts import QuestionPart
+from runs.models import Run, ToolCall
+from runs.toolbox import declared_tools
+from runs.worker import heartbeats, ledger
+from runs.worker.dispatch import BEHIND_ANOTHER, wake
+
+BATCH = 1000
+
+
+def ownerless_runs() -> list[str]:
+    """Those whose worker has died, then those that are due, oldest first."""
+    living = heartbeats.living().values("worker")
+    orphaned = Run.objects.filter(worker__isnull=False).exclude(worker__in=living)
+    due = Run.objects.filter(due=True, worker=None).exclude(BEHIND_ANOTHER).order_by("created_at")
+    return [
+        str(key) for runs in (orphaned, due) for key in runs.values_list("id", flat=True)[:BATCH]
+    ]
+
+
+def runs_held_by(worker: UUID) -> set[str]:
+    return {str(key) for key in Run.objects.filter(worker=worker).values_list("id", flat=True)}
+
+
+@chore(seconds=1)
+def expire_questions() -> None:
+    now = timezone.now()
+    for run_id in Run.objects.filter(answer_by__lte=now).values_list("id", flat=True)[:BATCH]:
+        with locked(run_id) as log:
+            for question in log.state.all(QuestionPart):
+                if question.status == "pending" and question.deadline and question.deadline <= now:
+                    log.append(events.QuestionAnswered(question_id=question.id, status="expired"))
+                    wake(log)
+
+
+@chore(seconds=2)
+def bury_timed_out_tools() -> None:
+    """A timed-out tool ends with its worker. From then on a person may settle it."""
+    calls = ToolCall.objects.filter(status="unknown", worker__isnull=False)
+    for call in calls.exclude(worker__in=heartbeats.living().values("worker")):
+        with locked(call.run_id) as log:
+            if ledger.part_of(log, call).alive:
+                ledger.mark_unknown(log, call, "timeout")
+
+
+def wake_runs_of_changed_tools() -> None:
+    """Have the gate look again at each waiting call whose tool is not as it was declared then."""
+    declared = {
+        (name, tool.name, json.dumps(tool.tool_def.parameters_json_schema))
+        for name, setup in agents().items()
+        for tool in declared_tools(setup.agent)
+    }
+    waiting = ToolCall.objects.filter(status="awaiting_approval")
+    asked = set(waiting.values_list("run__agent", "name", "schema").distinct())
+    for agent, name, schema in asked - declared:
+        changed = waiting.filter(run__agent=agent, name=name, schema=schema)
+        for run_id in set(changed.values_list("run_id", flat=True)):
+            with locked(run_id) as log:
+                wake(log)

@@ -1,0 +1,144 @@
+"""A worker: the runs that one process drives, whoever tells it of them."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+from uuid import uuid4
+
+import pydantic_ai
+from django.conf import settings
+from django.db import Error as DatabaseError
+
+from runs.log.push import Push, listening
+from runs.logs import current_run_id
+from runs.models import Status
+from runs.threads import DatabaseThreads, readers
+from runs.worker import claims, heartbeats, sweep
+from runs.worker.driver import Driver
+from runs.worker.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+pydantic_ai.BANNER_ENABLED = False  # the banner starts a version check over the network
+
+SWEEP_SECONDS = 1.0
+LATE_TOOL_GRACE_SECONDS = 5.0
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.id = uuid4()
+        self._writer = Writer()
+        self._pulse = DatabaseThreads(1, "heartbeat")  # never behind other work
+        self._slots = asyncio.Semaphore(settings.COUNTERSIGN_WORKER_RUNS)
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._drivers: dict[str, Driver] = {}
+        self._offered_again: set[str] = set()
+        self._late_tools: set[asyncio.Task[None]] = set()
+        self._draining = False
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator["Worker"]:
+        """Leaving the block drains: begun tools are finished, and the runs are handed over."""
+        await self._beat()
+        await readers.run(sweep.wake_runs_of_changed_tools)
+        beating = every(settings.COUNTERSIGN_TAKEOVER_SECONDS / 5, self._beat)
+        sweeping = every(SWEEP_SECONDS, self._sweep)
+        with listening(self._on_pushes):
+            try:
+                yield self
+            finally:
+                sweeping.cancel()
+                await self._drain()
+                beating.cancel()
+                with suppress(DatabaseError):
+                    await self._pulse.run(heartbeats.retire, self.id)
+                self._pulse.shutdown(wait=False)
+                self._writer.thread.shutdown(wait=False)
+
+    def offer(self, run_id: str) -> asyncio.Task[None]:
+        """Drive the run if it has work and no owner. Offering it twice does no harm."""
+        if run_id in self._tasks:
+            self._offered_again.add(run_id)
+        else:
+            task = asyncio.create_task(self._drive(run_id), context=contextvars.Context())
+            self._tasks[run_id] = task
+        return self._tasks[run_id]
+
+    async def _drive(self, run_id: str) -> None:
+        current_run_id.set(run_id)
+        try:
+            async with self._slots:
+                while not self._draining:
+                    self._offered_again.discard(run_id)
+                    await self._take_and_drive(run_id)
+                    if run_id not in self._offered_again:
+                        break
+        except claims.Lost:
+            logger.warning("This worker no longer holds the run")
+        except DatabaseError as error:
+            logger.error("The run will be taken up again; the database said: %s", error)
+        except Exception:
+            logger.exception("The run will be taken up again")
+        finally:
+            self._offered_again.discard(run_id)
+            self._drivers.pop(run_id, None)
+            del self._tasks[run_id]
+
+    async def _take_and_drive(self, run_id: str) -> None:
+        claim = await self._writer.thread.run(claims.take, run_id, self.id)
+        if claim is None:
+            return
+        driver = self._drivers[run_id] = Driver(claim, self._writer, self._outlive)
+        if self._draining:
+            driver.halt()
+        await driver.drive()
+
+    def _on_pushes(self, pushes: Sequence[Push]) -> None:
+        for push in pushes:
+            if push.status == Status.CANCELLING and (driver := self._drivers.get(push.run_id)):
+                driver.halt()
+
+    def _outlive(self, recording: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(recording)
+        self._late_tools.add(task)
+        task.add_done_callback(self._late_tools.discard)
+
+    async def _beat(self) -> None:
+        await self._pulse.run(heartbeats.beat, self.id)
+
+    async def _sweep(self) -> None:
+        driving = dict(self._drivers)
+        held = await readers.run(sweep.runs_held_by, self.id)
+        for run_id in driving.keys() - held:
+            driving[run_id].halt()  # replaced, or just finished
+        for run_id in [*held, *await readers.run(sweep.ownerless_runs)]:
+            if run_id not in self._tasks and len(self._tasks) < settings.COUNTERSIGN_WORKER_RUNS:
+                self.offer(run_id)
+
+    async def _drain(self) -> None:
+        self._draining = True
+        for driver in self._drivers.values():
+            driver.halt()
+        await asyncio.gather(*self._tasks.values())
+        if self._late_tools:
+            await asyncio.wait(self._late_tools, timeout=LATE_TOOL_GRACE_SECONDS)
+
+
+def every(seconds: float, job: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
+    """Run `job` now and after each pause, whatever it raises, until the task is cancelled."""
+
+    async def repeat() -> None:
+        while True:
+            try:
+                await job()
+            except DatabaseError as error:
+                logger.warning("The database is not available: %s", error)
+            except Exception:
+                logger.exception("A periodic job failed")
+            await asyncio.sleep(seconds)
+
+    return asyncio.create_task(repeat())

@@ -1,0 +1,77 @@
+"""A worker's one thread for writes. It keeps their order, fences them, and batches text."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from runs.log import events
+from runs.log.append import Log, Text, append_texts, locked
+from runs.models import Status
+from runs.threads import DatabaseThreads
+from runs.worker.claims import Claim, Halted, Lost, holds
+from runs.worker.window import Window
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.thread = DatabaseThreads(1, "writer")
+        self.window = Window(self._flush)
+        self._texts: dict[str, tuple[Claim, Text]] = {}
+
+    def text(self, claim: Claim, message_id: str, text: str) -> None:
+        """Queue storable text. It commits with all other runs' text when the window closes."""
+        run_id = claim.run_id
+        if queued := self._texts.get(run_id):
+            queued[1].text += text
+        else:
+            self._texts[run_id] = claim, Text(run_id, claim.run.epoch, message_id, text)
+            self.window.open()
+
+    async def write(self, claim: Claim, change: Callable[[Log], T], *, stopping: bool = False) -> T:
+        """Apply `change` under the run's lock, after its queued text.
+
+        Raises Lost past the fence, and Halted after Stop unless `stopping` allows that.
+        """
+        _, text = self._texts.pop(claim.run_id, (claim, None))
+        return await asyncio.wrap_future(self.thread.submit(_fenced, claim, change, text, stopping))
+
+    def post(self, claim: Claim, change: Callable[[Log], None]) -> None:
+        """Queue `change` from any thread, without waiting. It is dropped past the fence."""
+        self.thread.submit(_fenced, claim, change, None, True).add_done_callback(_log_failure)
+
+    def _flush(self) -> Future[None] | None:
+        batch, self._texts = list(self._texts.values()), {}
+        return self.thread.submit(_commit_texts, batch) if batch else None
+
+
+def _fenced(claim: Claim, change: Callable[[Log], T], text: Text | None, stopping: bool) -> T:
+    with locked(claim.run.id) as log:
+        if not holds(claim, log.run):
+            raise Lost
+        if log.state.status == Status.CANCELLING:
+            if not stopping:
+                raise Halted
+        elif text:
+            log.append(events.MessageDelta(message_id=text.message_id, text=text.text))
+        return change(log)
+
+
+def _commit_texts(batch: list[tuple[Claim, Text]]) -> None:
+    try:
+        append_texts([text for claim, text in batch if not claim.broken])
+    except Exception:
+        logger.exception("Text could not be stored; its messages will be generated again")
+        for claim, _ in batch:
+            claim.broken = True  # or later text would follow a hole
+
+
+def _log_failure(future: Future[None]) -> None:
+    error = future.exception()
+    if error and not isinstance(error, Lost):
+        logger.error("A tool's report could not be stored", exc_info=error)

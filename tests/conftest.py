@@ -1,0 +1,119 @@
+import os
+import runpy
+from textwrap import dedent
+
+import pytest
+from django.contrib.auth.models import User
+from hypothesis import settings as hypothesis_settings
+from pydantic_ai import Agent
+
+from config.process import services
+from runs import roles
+from runs.agents import admit, agents
+from runs.worker.local import work_locally
+from runs.worker.providers import configured_model
+from tests.support.processes import Server
+from tests.support.provider import Provider
+from tests.support.site import Site
+
+pytest_plugins = ["tests.support.browser"]
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+PASSWORD = "correct horse battery staple"
+
+
+def _person(name, role=None):
+    @pytest.fixture(name=name)
+    def person(db):
+        user = User.objects.create_user(name, f"{name}@example.com", PASSWORD)
+        if role:
+            roles.grant(user, role)
+        return user
+
+    return person
+
+
+owner = _person("owner")
+teammate = _person("teammate")
+reviewer = _person("reviewer", roles.REVIEWER)
+second_reviewer = _person("second_reviewer", roles.REVIEWER)
+auditor = _person("auditor", roles.AUDITOR)
+admin = _person("admin", roles.ADMIN)
+
+
+@pytest.fixture
+def provider(settings, monkeypatch):
+    """A scripted model server, set as the configured model."""
+    server = Provider()
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    settings.COUNTERSIGN_MODEL = "openai-chat:test"
+    configured_model.cache_clear()
+    yield server
+    configured_model.cache_clear()
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def use_agent(monkeypatch):
+    """Configure an agent for this test. Its name is "test" unless it has one."""
+
+    def use(agent):
+        agent.name = agent.name or "test"
+        monkeypatch.setitem(agents(), agent.name, admit(agent))
+        return agent
+
+    return use
+
+
+@pytest.fixture
+def agent(use_agent):
+    """A configured agent named "test", to which the test adds its tools."""
+    return use_agent(Agent(name="test"))
+
+
+@pytest.fixture(scope="session")
+def daphne():
+    return Site()
+
+
+@pytest.fixture
+def worker(transactional_db, daphne):
+    """A worker in this process."""
+    with daphne.running(work_locally()) as running:
+        yield running
+
+
+@pytest.fixture
+def site(transactional_db, daphne, settings):
+    """The whole product in this process, at `site.url`."""
+    settings.COUNTERSIGN_LOCAL_URL = daphne.url
+    with daphne.running(services(with_worker=True)):
+        yield daphne
+        daphne.drop_connections()
+
+
+@pytest.fixture
+def serve(transactional_db, tmp_path, settings, use_agent):
+    """Start `serve` as a process on the test's database: `serve(source, NAME=value)`.
+
+    `source` is a module that defines `agent`. It is written to `tmp_path / "bot.py"`, and loaded
+    here too, so that the test can start runs and decide directly.
+    """
+    servers = []
+
+    def start(source=None, **env):
+        if source:
+            (tmp_path / "bot.py").write_text(dedent(source))
+            use_agent(runpy.run_path(str(tmp_path / "bot.py"))["agent"])
+            env.setdefault("COUNTERSIGN_AGENTS", "bot:agent")
+        if "OPENAI_BASE_URL" in os.environ:
+            env.setdefault("COUNTERSIGN_MODEL", settings.COUNTERSIGN_MODEL)
+        servers.append(Server(tmp_path, env))
+        return servers[-1].start()
+
+    yield start
+    for server in servers:
+        server.kill()
