@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from tests.api.support import Api, Script, shop_agent
-from tests.support.runs import wait_for
+from tests.support.runs import until
 
 
 @pytest.fixture
-def script(use_agent):
-    script = Script()
+def script(use_agent, provider):
+    script = Script(provider)
     use_agent(shop_agent(script))
     yield script
     script.hold.set()
@@ -56,7 +56,7 @@ class NpmClient:
             report = self.node(client=self.number)
             return report if condition(report) else None
 
-        return wait_for(met)
+        return until(met)
 
     def ended(self, times=1):
         """Its report, once this many responses have ended."""

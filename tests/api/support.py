@@ -1,17 +1,15 @@
 """An HTTP client for the real server, and an agent whose model follows a script."""
 
-import asyncio
 import json
-import threading
 from contextlib import contextmanager
 
 import httpx2
 from pydantic_ai import Agent
-from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from runs.api.tokens import create_token
 from runs.tools import OutcomeUnknown, Preview, current_call, policy
-from tests.support.runs import wait_for
+from tests.support.provider import Hold, Status, calls, say
+from tests.support.runs import until
 
 
 class Api(httpx2.Client):
@@ -32,14 +30,14 @@ class Api(httpx2.Client):
             snapshot = self.get(f"/runs/{run['id']}").json()
             return snapshot if snapshot["status"] == status else None
 
-        return wait_for(reached)
+        return until(reached)
 
     def decide(self, approval, decision="approve", **body):
         body = {"decision": decision, "plan_hash": approval["plan_hash"], **body}
         return self.post(f"/approvals/{approval['id']}/decision", json=body)
 
     def pending(self):
-        return wait_for(lambda: self.get("/approvals").json()["approvals"])
+        return until(lambda: self.get("/approvals").json()["approvals"])
 
     @contextmanager
     def events(self, run, **options):
@@ -61,34 +59,39 @@ def error_of(response):
 
 
 def call(name, **arguments):
-    return DeltaToolCall(name=name, json_args=json.dumps(arguments))
+    return (name, arguments)
+
+
+REFUSE = Status(401)
+CUT = object()
 
 
 class Script:
-    """Each step answers one request: with texts, calls, `hold` or an exception, in order."""
+    """Scripts the provider with replies that mix texts, calls, `hold` and a final `CUT`."""
 
-    def __init__(self):
-        self.steps = []
-        self.requests = []
-        self.hold = threading.Event()
+    def __init__(self, provider):
+        self.provider = provider
+        self.requests = provider.requests
+        self.hold = Hold()
         self.effects = []
-        self.model = FunctionModel(stream_function=self._stream)
+        self.play()
 
-    async def _stream(self, messages, info):
-        self.requests.append(messages)
-        self.offered = [tool.name for tool in info.function_tools]
-        for index, item in enumerate(self.steps.pop(0) if self.steps else ["Done."]):
-            if isinstance(item, Exception):
-                raise item
-            if item is self.hold:
-                while not self.hold.is_set():  # noqa: ASYNC110  (the test's thread sets it)
-                    await asyncio.sleep(0.01)
-            else:
-                yield item if isinstance(item, str) else {index: item}
+    def play(self, *replies):
+        """After these, it says "Done."."""
+        self.provider.script(*map(self._reply, replies), say("Done."))
+
+    def _reply(self, items):
+        if items is REFUSE:
+            return items
+        if items[-1] is CUT:
+            return say(*items[:-1])[: len(items) - 1]
+        words = [item for item in items if not isinstance(item, tuple)]
+        requests = items[len(words) :]
+        return say(*words)[: len(words)] + calls(*requests) if requests else say(*words)
 
 
 def shop_agent(script):
-    agent = Agent(script.model, name="shop")
+    agent = Agent(name="shop")
 
     @agent.tool_plain(metadata=policy(read_only=True))
     def look_up(item: str) -> dict:

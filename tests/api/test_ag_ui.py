@@ -1,10 +1,9 @@
 """The real `@ag-ui/client` package against the real server."""
 
 import pytest
-from pydantic_ai import ModelHTTPError
 
 from runs.models import Run
-from tests.api.support import call
+from tests.api.support import CUT, REFUSE, call
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def resume(agent, payloads):
 
 
 def test_a_thread_gets_text_tools_and_sources_over_two_turns(agent, script):
-    script.steps = [["Let me ", "look.", call("look_up", item="pen")], ["Found ", "it."]]
+    script.play(["Let me ", "look.", call("look_up", item="pen")], ["Found ", "it."])
     agent.do("send", "Pens?")
     agent.ended()
     agent.do("send", "Thanks")
@@ -50,7 +49,7 @@ def test_a_thread_gets_text_tools_and_sources_over_two_turns(agent, script):
 
 
 def test_interrupts_are_approved_edited_denied_and_cancelled(agent, script):
-    script.steps = [["Ordering.", *(call("order", item=item) for item in "abcd")]]
+    script.play(["Ordering.", *(call("order", item=item) for item in "abcd")])
     agent.do("send", "Order")
     asked = interrupts(agent.ended())
     payloads = {
@@ -69,7 +68,7 @@ def test_interrupts_are_approved_edited_denied_and_cancelled(agent, script):
 
 
 def test_a_payload_that_does_not_say_yes_or_no_decides_nothing(agent, script, api):
-    script.steps = [[call("order", item="pen")]]
+    script.play([call("order", item="pen")])
     agent.do("send", "Order")
     resume(agent, {interrupts(agent.ended())["Order pen"]: {"approved": "yes"}})
     assert "payload.approved" in agent.ended(2)["endings"][-1]["message"]
@@ -77,7 +76,7 @@ def test_a_payload_that_does_not_say_yes_or_no_decides_nothing(agent, script, ap
 
 
 def test_an_interrupt_that_was_decided_elsewhere_can_be_resumed(agent, script, api):
-    script.steps = [[call("order", item="pen")]]
+    script.play([call("order", item="pen")])
     agent.do("send", "Order")
     asked = interrupts(agent.ended())
     api.decide(*api.pending())
@@ -87,14 +86,14 @@ def test_an_interrupt_that_was_decided_elsewhere_can_be_resumed(agent, script, a
 
 
 def test_a_question_is_an_interrupt(agent, script):
-    script.steps = [[call("ask_colour")]]
+    script.play([call("ask_colour")])
     agent.do("send", "Paint")
     resume(agent, {interrupts(agent.ended())["Which colour?"]: {"answer": "red"}})
     assert shown(agent.ended(2)) == ["Paint", "{}", "red", "Done."]
 
 
 def test_the_stream_waits_for_a_reviewer(agent, script, api_of, reviewer):
-    script.steps = [[call("refund", cents=5)]]
+    script.play([call("refund", cents=5)])
     agent.do("send", "Refund")
     assert agent.shows("toolCalls")["endings"] == []
     signer = api_of(reviewer)
@@ -103,7 +102,7 @@ def test_the_stream_waits_for_a_reviewer(agent, script, api_of, reviewer):
 
 
 def test_running_again_reconnects_and_sends_only_the_rest(agent, script):
-    script.steps = [[call("look_up", item="pen")], ["First 😀 ", script.hold, "second."]]
+    script.play([call("look_up", item="pen")], ["First 😀 ", script.hold, "second."])
     agent.do("send", "Pens?")
     agent.shows("First")
     agent.do("stop")
@@ -116,11 +115,11 @@ def test_running_again_reconnects_and_sends_only_the_rest(agent, script):
 
 
 def test_text_that_was_cut_off_is_taken_back(agent, script):
-    script.steps = [
+    script.play(
         ["Hi."],
         ["Looking.", call("look_up", item="pen")],
-        ["Cut", script.hold, ModelHTTPError(503, "m")],
-    ]
+        ["Cut", script.hold, CUT],
+    )
     agent.do("send", "Hello")
     agent.ended()
     agent.do("send", "Pens?")
@@ -132,7 +131,7 @@ def test_text_that_was_cut_off_is_taken_back(agent, script):
 
 
 def test_a_stopped_run_is_cancelled_and_a_failed_one_is_an_error(agent, script, api):
-    script.steps = [["First", script.hold], [ModelHTTPError(401, "m")]]
+    script.play(["First", script.hold], REFUSE)
     agent.do("send", "Hello")
     agent.shows("First")
     api.post(f"/runs/{Run.objects.get().id}/cancel")

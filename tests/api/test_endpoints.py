@@ -2,11 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
 from django.utils import timezone
-from pydantic_ai import ModelHTTPError
 
 from runs.models import Run
-from tests.api.support import call, error_of, part
-from tests.support.runs import wait_for
+from tests.api.support import REFUSE, call, error_of, part
+from tests.support.runs import until
 
 
 def test_a_run_is_started_read_and_paged_through(api):
@@ -47,7 +46,7 @@ def test_a_run_is_hidden_from_others_and_read_only_for_an_auditor(api, api_of, t
 
 def test_each_state_takes_only_its_own_command(api, script, settings):
     settings.COUNTERSIGN_MAX_STEPS = 1
-    script.steps = [[ModelHTTPError(401, "m")], [call("look_up", item="pen")], ["A", script.hold]]
+    script.play(REFUSE, [call("look_up", item="pen")], ["A", script.hold])
     run = api.reach(api.start(), "failed")
     path = f"/runs/{run['id']}"
     assert error_of(api.post(f"{path}/continue")) == (409, "wrong_state")
@@ -61,7 +60,7 @@ def test_each_state_takes_only_its_own_command(api, script, settings):
 
 
 def test_a_reviewer_decides_on_the_hash_they_saw(api, api_of, script, reviewer):
-    script.steps = [[call("refund", cents=5)]]
+    script.play([call("refund", cents=5)])
     run = api.start()
     signer = api_of(reviewer)
     [approval] = signer.pending()
@@ -78,7 +77,7 @@ def test_a_reviewer_decides_on_the_hash_they_saw(api, api_of, script, reviewer):
 
 
 def test_an_edited_call_runs_and_can_be_undone(api, script):
-    script.steps = [[call("order", item="pen")]]
+    script.play([call("order", item="pen")])
     run = api.start()
     [approval] = api.pending()
     assert "item" in api.decide(approval, "edit", arguments={"item": 5}).json()["error"]["fields"]
@@ -87,16 +86,16 @@ def test_an_edited_call_runs_and_can_be_undone(api, script):
     tool = part(api.reach(run, "completed"), "tool")
     assert api.post(f"/runs/{run['id']}/calls/{tool['id']}/undo").status_code == 200
     api.decide(api.pending()[0])
-    wait_for(lambda: script.effects == ["ordered ink", "returned ink"])
+    until(lambda: script.effects == ["ordered ink", "returned ink"])
 
 
 def test_a_question_is_answered_and_an_unknown_outcome_settled(api, script):
-    script.steps = [[call("ask_colour")], [call("wire_money")]]
+    script.play([call("ask_colour")], [call("wire_money")])
     run = api.reach(api.start(), "waiting")
     answer = f"/runs/{run['id']}/questions/{part(run, 'question')['id']}/answer"
     assert error_of(api.post(answer, json={"answer": "green"})) == (400, "not_a_choice")
     assert api.post(answer, json={"answer": "red"}).status_code == 200
-    wait_for(lambda: len(script.requests) == 2)
+    until(lambda: len(script.requests) == 2)
     settle = f"/runs/{run['id']}/calls/{part(api.reach(run, 'waiting'), 'tool')['id']}/settle"
     assert api.post(settle, json={"happened": "no"}).status_code == 400
     assert part(api.post(settle, json={"happened": True}).json(), "tool")["status"] == "completed"
@@ -104,7 +103,7 @@ def test_a_question_is_answered_and_an_unknown_outcome_settled(api, script):
 
 
 def test_an_artifact_is_a_download_for_those_who_see_its_run(api, api_of, script, teammate):
-    script.steps = [[call("export")]]
+    script.play([call("export")])
     path = f"/artifacts/{part(api.reach(api.start(), 'completed'), 'artifact')['id']}"
     response = api.get(path)
     assert response.content == b"<b>" * 200_000

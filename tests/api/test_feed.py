@@ -1,10 +1,8 @@
 import asyncio
 
-from pydantic_ai import ModelHTTPError
-
 from runs.api import feed, gateway, permits
 from runs.models import Event, Run
-from tests.api.support import call, part
+from tests.api.support import REFUSE, call, part
 
 
 def read_until(events, kind):
@@ -12,7 +10,7 @@ def read_until(events, kind):
 
 
 def test_a_stream_resumes_from_every_cursor(api, script):
-    script.steps = [["Let me look.", call("look_up", item="笔")]]
+    script.play(["Let me look.", call("look_up", item="笔")])
     run = api.start()
     whole = api.all_events(run)
     assert whole == api.get(f"/runs/{run['id']}/events").json()["events"]
@@ -25,7 +23,7 @@ def test_a_stream_resumes_from_every_cursor(api, script):
 
 def test_a_stream_stays_open_with_keep_alives_while_the_run_waits(api, script, monkeypatch):
     monkeypatch.setattr(gateway, "KEEP_ALIVE_SECONDS", 0.02)
-    script.steps = [[call("order", item="pen")]]
+    script.play([call("order", item="pen")])
     run = api.reach(api.start(), "waiting")
     with api.stream("GET", f"/runs/{run['id']}/stream") as response:
         lines = response.iter_lines()
@@ -35,7 +33,7 @@ def test_a_stream_stays_open_with_keep_alives_while_the_run_waits(api, script, m
 
 
 def test_a_stream_ends_at_a_failure_but_not_at_one_that_was_retried(api, script):
-    script.steps = [[ModelHTTPError(401, "m")], ["Again", script.hold]]
+    script.play(REFUSE, ["Again", script.hold])
     run = api.start()
     assert api.all_events(run)[-1]["type"] == "run.failed"
     api.post(f"/runs/{run['id']}/retry")
@@ -46,7 +44,7 @@ def test_a_stream_ends_at_a_failure_but_not_at_one_that_was_retried(api, script)
 
 
 def test_a_cursor_ahead_of_the_log_gets_a_snapshot_and_then_the_rest(api, script):
-    script.steps = [[call("order", item="pen")]]
+    script.play([call("order", item="pen")])
     run = api.reach(api.start(), "waiting")
     with api.events(run, params={"after": 999}) as events:
         first = next(events)
@@ -78,7 +76,7 @@ def test_a_stream_ends_when_its_reader_loses_the_right(
     api, api_of, script, owner, auditor, admin, monkeypatch
 ):
     monkeypatch.setattr(permits, "INTERVAL_SECONDS", 0.02)
-    script.steps = [["A", script.hold]]
+    script.play(["A", script.hold])
     run = api.start()
     admin.is_active = False
     for client, take_away in [

@@ -1,0 +1,68 @@
+import json
+import re
+
+import pytest
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import ValidationError
+
+from runs.mcp import load_agents
+from runs.mcp.toolset import public_name
+from runs.mcp.validation import validator_of
+
+
+def load(tmp_path, text):
+    (tmp_path / "mcp.json").write_text(text)
+    return load_agents(str(tmp_path / "mcp.json"))
+
+
+def with_server(**options):
+    return json.dumps({"mcpServers": {"shop": {"command": "shop", **options}}})
+
+
+def test_a_file_from_another_program_gives_one_agent(tmp_path):
+    [agent] = load(tmp_path, with_server(autoApprove=["order"]))
+    assert agent.name == "mcp"
+
+
+def test_the_example_in_the_manual_loads(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "k")
+    monkeypatch.setenv("WIKI_TOKEN", "t")
+    manual = (settings.BASE_DIR / "docs" / "mcp.md").read_text()
+    [agent] = load(tmp_path, re.search(r"```json(.*?)```", manual, re.S)[1])
+    assert agent.name == "buyer"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{", "line 1"),
+        ("{}", "mcpServers"),
+        (with_server(url="http://shop.test"), "either"),
+        (with_server(env={"KEY": "${NOT_SET_ANYWHERE}"}), "NOT_SET_ANYWHERE"),
+        (with_server(tools={"order": {"timeout": 5}}), "tools.order: .*who must agree"),
+        (with_server(policy={"approval": "reviewer", "qorum": 2}), "qorum"),
+        (with_server(policy={"approval": "requester", "quorum": 2}), "quorum and reviewers need"),
+        ('{"mcpServers": {}, "agents": {"a": {"servers": ["shop"]}}}', "'shop'"),
+    ],
+)
+def test_a_fault_in_the_file_is_named(tmp_path, text, cause):
+    with pytest.raises(ImproperlyConfigured, match=cause):
+        load(tmp_path, text)
+
+
+def test_tool_names_suit_providers_and_stay_apart():
+    names = {public_name("s", tool) for tool in ("a.b", "a/b", "a_b", "x" * 99, "x" * 98)}
+    assert len(names) == 5
+    assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
+
+
+def test_validation_quotes_no_secret_and_follows_no_outside_reference(tmp_path):
+    (tmp_path / "anything.json").write_text("{}")
+    outside = {"$ref": (tmp_path / "anything.json").as_uri()}
+    validator = validator_of({"properties": {"pin": {"maxLength": 4}, "x": outside}}, ["pin"])
+    with pytest.raises(ValidationError, match="maxLength") as error:
+        validator.validate_python({"pin": "13579"})
+    assert "13579" not in str(error.value)
+    with pytest.raises(ValidationError, match="outside itself"):
+        validator.validate_python({"x": 1})
