@@ -17,7 +17,7 @@ BAD_BODIES = [
     (b"[]", 400, "body"),
     (b"", 400, "required"),
     (b"{}", 400, "required"),
-    (b" " * 3_000_000, 413, "larger"),
+    (b" " * 11_000_000, 413, "larger"),
 ]
 
 
