@@ -33,7 +33,7 @@ def artifact(request: HttpRequest, user: User, artifact_id: UUID) -> HttpRespons
             "file_missing", _("This file is no longer in the server's storage.")
         ) from None
     response = StreamingHttpResponse(
-        _chunks(request, file), content_type="application/octet-stream"
+        _chunks(file), content_type="application/octet-stream"
     )
     response["Content-Length"] = stored.size
     return _attach(response, stored.name)
@@ -48,14 +48,11 @@ def export(request: HttpRequest, user: User, conversation_id: UUID) -> HttpRespo
     return _attach(response, f"{slugify(conversation.title, allow_unicode=True) or 'chat'}.md")
 
 
-async def _chunks(request: HttpRequest, file: "File[bytes]") -> AsyncIterator[bytes]:
+async def _chunks(file: "File[bytes]") -> AsyncIterator[bytes]:
     # Under ASGI, Django would read a FileResponse into memory before sending any of it.
-    backpressure = getattr(request, "scope", {}).get("extensions", {}).get("backpressure")
     with file:
         while chunk := await sync_to_async(file.read)(CHUNK_BYTES):
             yield chunk
-            if backpressure:
-                await backpressure["drained"]()
 
 
 def _attach(response: HttpResponseBase, name: str) -> HttpResponseBase:

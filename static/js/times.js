@@ -4,7 +4,7 @@ const { lang, dataset } = document.documentElement;
 
 // Deadlines are the server's, so a wrong clock on this device must not move them.
 const [navigation] = performance.getEntriesByType("navigation");
-const sinceResponse = performance.now() - navigation.responseStart;
+const sinceResponse = navigation ? performance.now() - navigation.responseStart : 0;
 const skew = Date.parse(dataset.now) + sinceResponse - Date.now();
 
 const absolute = {

@@ -16,7 +16,7 @@ TOP = "document.getElementById('scroller').scrollTop"
 
 
 def test_typing_stop_and_the_scroll_hold_while_100_kb_stream(visit, owner, provider):
-    text = "".join(tokens("mixed", 26_000))
+    text = "".join(tokens("mixed", 27_500))
     assert len(text) > 100_000
     steps = [step for at in range(10_000, len(text), 1000) for step in (text[at : at + 1000], 0.01)]
     go, rest = Hold(), Hold()

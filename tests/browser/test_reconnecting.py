@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("agent")
 TRANSCRIPT = """() => {
     const copy = document.getElementById("turns").cloneNode(true);
     copy.querySelectorAll("time").forEach((time) => time.remove());
-    return copy.innerHTML;
+    return copy.innerHTML.replaceAll(">\\n<", "><");
 }"""
 
 
@@ -120,7 +120,7 @@ def test_any_close_code_leads_to_a_reconnection_from_the_current_cursor(visit, o
     expect(chat.answer(page)).to_have_text(stage.text)
 
 
-def test_the_page_outlives_a_killed_server(visit, owner, provider, serve, daphne):
+def test_the_page_outlives_a_killed_server(visit, owner, provider, serve):
     provider.script(say("Cut", Hold()), say("Whole again."))
     server = serve("from pydantic_ai import Agent\nagent = Agent(name='bot')")
     page = visit(owner, url=server.url)

@@ -10,8 +10,14 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=15_000)
 
-# What Chromium itself logs for a refused request or a dropped socket, which tests bring about.
-NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to")
+# What Chromium and htmx log for a refused request or a dropped socket, which tests bring about.
+NETWORK_NOISE = (
+    "Failed to load resource",
+    "WebSocket connection to",
+    "Response Status Error Code 4",
+    "htmx:afterRequest",
+    "htmx:sendError",
+)
 
 
 def launch(playwright):

@@ -55,7 +55,9 @@ class Wire:
 
     def _connect(self, socket):
         self.sockets.append(socket)
-        if not self.blocked:
+        if self.blocked:
+            socket.close(code=1006)
+        else:
             self.server = socket.connect_to_server()
             self.server.on_message(lambda text: self._pass_on(socket, text))
 
