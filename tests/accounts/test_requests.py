@@ -1,4 +1,5 @@
 import pytest
+from django.utils import translation
 
 pytestmark = pytest.mark.django_db
 
@@ -19,4 +20,5 @@ def test_an_oversized_request_is_told_the_limit(client, settings):
 
 def test_the_language_switch_lasts(client):
     client.post("/language/", {"language": "zh-hans"})
-    assert '<html lang="zh-hans"' in client.get("/login/").text
+    with translation.override("en"):  # a request leaves its language active in this thread
+        assert '<html lang="zh-hans"' in client.get("/login/").text

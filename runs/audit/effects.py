@@ -1,0 +1,57 @@
+"""Side effects: each call that is not read-only, with what its run's log says about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from runs.log.fold import Refused
+from runs.log.parts import ApprovalPart, RunState, ToolPart
+from runs.log.read import read_state, read_states
+from runs.models import Run, ToolCall
+
+# What folding a log that has been tampered with can raise.
+UNREADABLE = (Refused, ValueError)
+
+
+@dataclass
+class Effect:
+    call: ToolCall
+    tool: ToolPart | None  # None if the log does not have it
+    approvals: list[ApprovalPart]
+    undos: list["Effect"]
+
+
+def effect_calls() -> QuerySet[ToolCall]:
+    calls = ToolCall.objects.filter(effect=True, undoes=None).select_related("run")
+    # The ledger's other columns hold secrets.
+    run_columns = [f"run__{name}" for name in ("user_name", "agent", "last_seq")]
+    return calls.only("name", "status", "created_at", *run_columns)
+
+
+def describe(calls: Sequence[ToolCall]) -> list[Effect]:
+    states = _readable_states({call.run for call in calls})
+    return [_effect(call, str(call.id), states[str(call.run_id)]) for call in calls]
+
+
+def _effect(call: ToolCall, part_id: str, state: RunState) -> Effect:
+    return Effect(
+        call,
+        state.get(ToolPart, part_id),
+        [part for part in state.all(ApprovalPart) if part.plan.call_id == part_id],
+        [_effect(call, undo.id, state) for undo in state.all(ToolPart) if undo.undoes == part_id],
+    )
+
+
+def readable_state(run: Run, upto: int | None = None) -> RunState | None:
+    try:
+        return read_state(run, upto=upto)
+    except UNREADABLE:
+        return None
+
+
+def _readable_states(runs: set[Run]) -> dict[str, RunState]:
+    try:
+        return read_states(runs)
+    except UNREADABLE:  # one damaged log must not hide the others
+        return {str(run.id): readable_state(run) or RunState(id=str(run.id)) for run in runs}

@@ -1,0 +1,121 @@
+"""The filters of the history and of the side effects. They live in the page's address."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time
+from typing import Any
+from uuid import UUID
+
+import django_filters as filters
+from django import forms
+from django.apps import apps
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from runs.audit.effects import effect_calls
+from runs.models import Run, ToolCall
+
+CALL_STATUSES = {
+    "completed": _("Done"),
+    "unknown": _("Outcome unknown"),
+    "failed": _("Failed"),
+    "denied": _("Not run"),
+    "running": _("Running"),
+    "awaiting_approval": _("Awaiting approval"),
+    "input_ready": _("About to run"),
+}
+# The `approvals` app builds on this one, so its rows are reached by name.
+DECISIONS = apps.get_model("approvals", "Decision").objects.filter(role="reviewer")
+PLAN_HASH = re.compile("[0-9a-f]{64}")
+
+
+def _one_of(label: object, **options: Any) -> filters.CharFilter:
+    """A menu whose entries are only looked up when it is drawn."""
+    return filters.CharFilter(label=label, widget=forms.Select, **options)
+
+
+def _day(label: object) -> filters.DateFilter:
+    return filters.DateFilter(label=label, method="by_day", widget=forms.DateInput({"type": "date"}))
+
+
+class HistoryFilter(filters.FilterSet):  # type: ignore[misc]
+    """What both lists have in common. `run` is the path from a row to its run."""
+
+    run = ""
+
+    q = filters.CharFilter(
+        label=_("Text"),
+        method="by_text",
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": _("Prompt, run id or plan hash")}),
+    )
+    user = _one_of(_("User"), field_name="user_name", method="by_run")
+    agent = _one_of(_("Agent"), field_name="agent", method="by_run")
+    state = _one_of(_("State"), field_name="status")
+    tool = _one_of(_("Tool"), method="by_tool")
+    reviewer = _one_of(_("Reviewer"), method="by_reviewer")
+    since = _day(_("From (UTC)"))
+    until = _day(_("To (UTC)"))
+
+    def fill_menus(self, states: Iterable[tuple[str, object]]) -> None:
+        """Offer only values that occur, and whatever the address asks for."""
+        menus = {
+            "user": _occurring(Run.objects.all(), "user_name"),
+            "agent": _occurring(Run.objects.all(), "agent"),
+            "state": dict(states),
+            "tool": _occurring(ToolCall.objects.all(), "name"),
+            "reviewer": _occurring(DECISIONS, "user_name"),
+        }
+        for name, entries in menus.items():
+            if asked := self.data.get(name):
+                entries.setdefault(asked, asked)
+            self.form.fields[name].widget.choices = [("", _("All")), *entries.items()]
+
+    def by_run(self, rows: QuerySet[Any], name: str, value: str) -> QuerySet[Any]:
+        return rows.filter(**{self.run + name: value})
+
+    def by_text(self, rows: QuerySet[Any], name: str, value: str) -> QuerySet[Any]:
+        if PLAN_HASH.fullmatch(value):
+            return self.by_plan(rows, value)
+        try:
+            return self.by_run(rows, "id", str(UUID(value)))
+        except ValueError:
+            for word in value.split():
+                rows = self.by_run(rows, "prompt__icontains", word)
+            return rows
+
+    def by_plan(self, rows: QuerySet[Any], plan_hash: str) -> QuerySet[Any]:
+        return rows.filter(id__in=self.queryset.filter(approvals__plan_hash=plan_hash).values("id"))
+
+    def by_day(self, rows: QuerySet[Any], name: str, day: date) -> QuerySet[Any]:
+        if name == "since":
+            return rows.filter(created_at__gte=datetime.combine(day, time.min, UTC))
+        return rows.filter(created_at__lte=datetime.combine(day, time.max, UTC))
+
+
+class RunFilter(HistoryFilter):
+    def __init__(self, data: Any) -> None:
+        super().__init__(data, Run.objects.all())
+
+    def by_tool(self, runs: QuerySet[Run], name: str, tool: str) -> QuerySet[Run]:
+        return runs.filter(Exists(ToolCall.objects.filter(run=OuterRef("id"), name=tool)))
+
+    def by_reviewer(self, runs: QuerySet[Run], name: str, reviewer: str) -> QuerySet[Run]:
+        return runs.filter(id__in=DECISIONS.filter(user_name=reviewer).values("approval__run"))
+
+
+class EffectFilter(HistoryFilter):
+    run = "run__"
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data, effect_calls())
+
+    def by_tool(self, calls: QuerySet[ToolCall], name: str, tool: str) -> QuerySet[ToolCall]:
+        return calls.filter(name=tool)
+
+    def by_reviewer(self, calls: QuerySet[ToolCall], name: str, who: str) -> QuerySet[ToolCall]:
+        return calls.filter(id__in=DECISIONS.filter(user_name=who).values("approval__call"))
+
+
+def _occurring(rows: QuerySet[Any], column: str) -> dict[str, object]:
+    return {value: value for value in rows.order_by(column).values_list(column, flat=True).distinct()}

@@ -1,0 +1,93 @@
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import connection
+
+from runs.audit import exports
+from runs.audit.keys import Keyring, site_keys
+from runs.audit.stored import compare_with_stored, verify_stored
+from runs.audit.verify import Verdict, verify
+from runs.log.signing import fingerprint
+from runs.models import Run
+
+
+class Command(BaseCommand):
+    help = "Check the stored history, or an export. Exits with 1 if anything was altered."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", nargs="?", type=Path, help="an export in JSON Lines")
+        parser.add_argument(
+            "--public-key",
+            action="append",
+            default=[],
+            metavar="KEY",
+            help="a key from `publickey`, or a file of them; without it, this site's own keys",
+        )
+        parser.add_argument(
+            "--compare",
+            action="store_true",
+            help="also check that the database still holds everything that the export does",
+        )
+
+    def handle(
+        self, *, file: Path | None, public_key: list[str], compare: bool, **options: Any
+    ) -> None:
+        if compare and not file:
+            raise CommandError("--compare needs the export to compare with.")
+        if (compare or not file) and Run._meta.db_table not in connection.introspection.table_names():
+            raise CommandError(f"There is no history in {settings.DATABASES['default']['NAME']}.")
+        trusted = [key for given in public_key for key in _keys_in(given)] or site_keys()
+        try:
+            keys = Keyring(trusted)
+        except ValueError as error:
+            raise CommandError("A public key is 64 hexadecimal digits, or a file of them.") from error
+        verdicts = _exported(file, keys, compare) if file else verify_stored(Run.objects.all(), keys)
+        self._report(verdicts, None if public_key else fingerprint(trusted[0]))
+
+    def _report(self, verdicts: Iterator[Verdict], current_key: str | None) -> None:
+        outcomes, signers, events = Counter[str](), Counter[str](), 0
+        for verdict in verdicts:
+            outcomes[verdict.outcome] += 1
+            signers.update(verdict.fingerprints)
+            events += verdict.events
+            if verdict.failed:
+                where = "" if verdict.seq is None else f", event {verdict.seq}"
+                self.stdout.write(_printable(f"Run {verdict.run_id}{where}: {verdict.reason}"))
+        self.stdout.write(f"Checked {outcomes.total():,} runs and {events:,} events.")
+        for key, count in signers.items():
+            earlier = " (an earlier key of this site)" if current_key not in (key, None) else ""
+            self.stdout.write(f"Signed with key {key}{earlier}: {count:,} runs.")
+        if outcomes["unsigned"]:
+            self.stdout.write(f"In progress, so not signed to the end: {outcomes['unsigned']:,} runs.")
+        if outcomes["unknown_key"]:
+            self.stdout.write("If that key was this site's, pass its public key with --public-key.")
+        if failed := outcomes["altered"] + outcomes["unknown_key"]:
+            raise CommandError(f"{failed:,} of {outcomes.total():,} runs failed verification.")
+        self.stdout.write("No alteration found.")
+
+
+def _exported(file: Path, keys: Keyring, compare: bool) -> Iterator[Verdict]:
+    try:
+        with file.open("rb") as lines:
+            for record in exports.read(lines, keys):
+                verdict = verify(record, keys)
+                yield compare_with_stored(record, verdict, keys) if compare else verdict
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error.strerror}.") from error
+    except exports.BadExport as error:
+        raise CommandError(_printable(str(error))) from error
+
+
+def _keys_in(given: str) -> list[str]:
+    path = Path(given)
+    # An empty file must not fall back to the site's own keys.
+    return (path.read_text(errors="replace").split() or [""]) if path.is_file() else [given]
+
+
+def _printable(text: str) -> str:
+    """A forged export could otherwise write its own verdict on the terminal."""
+    return text if text.isprintable() else ascii(text)

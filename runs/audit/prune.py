@@ -1,0 +1,41 @@
+"""Drops the text deltas of old runs. Their text stays, in `message.completed`."""
+
+import time
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Subquery
+from django.utils import timezone
+
+from runs.audit.records import batches_of_rows
+from runs.chores import chore
+from runs.log.events import MessageDelta
+from runs.models import ENDED, Event, Run
+
+DELTAS = Event.objects.filter(type=MessageDelta.type, hash=None)
+
+
+def prune(days: int) -> int:
+    """Returns the number of deltas dropped. A run loses all of its own in one transaction."""
+    own = DELTAS.filter(run=OuterRef("id"))
+    last_delta = Subquery(own.order_by("-seq").values("seq")[:1])
+    cutoff = timezone.now() - timedelta(days=days)
+    old = Run.objects.filter(Exists(own), status__in=ENDED, rested_at__lt=cutoff, pruned_seq=0)
+    dropped = 0
+    for batch in batches_of_rows(old, "last_seq"):
+        began = time.monotonic()
+        with transaction.atomic():
+            runs = Run.objects.filter(id__in=[row["id"] for row in batch], pruned_seq=0)
+            ids = list(runs.select_for_update(no_key=True).order_by("id").values_list("id", flat=True))
+            runs.update(pruned_seq=last_delta)
+            dropped += DELTAS.filter(run_id__in=ids).delete()[0]
+        # SQLite's writers poll for the lock, and would starve if we took it again at once.
+        time.sleep(time.monotonic() - began)
+    return dropped
+
+
+@chore(seconds=3600)
+def prune_old_runs() -> None:
+    if settings.COUNTERSIGN_PRUNE_DAYS:
+        prune(settings.COUNTERSIGN_PRUNE_DAYS)

@@ -1,0 +1,107 @@
+"""Runs with their whole logs, as verification and exports read them: a batch at a time."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from runs import models
+from runs.log.events import Event
+from runs.models import Run
+
+RUNS_PER_QUERY = 500
+EVENTS_PER_BATCH = 4000
+UNREADABLE_TIME = datetime.fromtimestamp(0, UTC)
+
+# The columns of a run that repeat its log, and so can be checked against it.
+CLAIMS = (
+    "user_name",
+    "agent",
+    "prompt",
+    "status",
+    "last_seq",
+    "head",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "failure",
+)
+_EVENT_COLUMNS = ("seq", "type", "at", "data", "actor", "v", "hash", "signature")
+
+
+@dataclass
+class Record:
+    id: str
+    claims: dict[str, Any]
+    pruned_seq: int
+    events: list[Event] = field(default_factory=list)
+
+
+def pages(rows: QuerySet[Any], *columns: str) -> Iterator[list[dict[str, Any]]]:
+    """Oldest first. No cursor stays open between pages, so a slow reader holds up no writer."""
+    rest = ordered = rows.order_by("created_at", "id").values("id", "created_at", *columns)
+    while page := list(rest[:RUNS_PER_QUERY]):
+        yield page
+        last = page[-1]
+        rest = ordered.filter(
+            Q(created_at__gt=last["created_at"]) | Q(id__gt=last["id"]),
+            created_at__gte=last["created_at"],
+        )
+
+
+def batches_of_rows(runs: QuerySet[Run], *columns: str) -> Iterator[list[dict[str, Any]]]:
+    """Few enough runs at a time that their logs are small. `columns` must include last_seq."""
+    for page in pages(runs, *columns):
+        batch, size = [], 0
+        for row in page:
+            batch.append(row)
+            size += row["last_seq"]
+            if size >= EVENTS_PER_BATCH or row is page[-1]:
+                yield batch
+                batch, size = [], 0
+
+
+def batches(runs: QuerySet[Run]) -> Iterator[list[Record]]:
+    return map(_with_events, batches_of_rows(runs, *CLAIMS))
+
+
+def read_logs(run_ids: Sequence[UUID], rows: QuerySet[models.Event]) -> dict[UUID, list[Event]]:
+    """Each run's events among `rows`, in order. Unlike the log's own reader, it takes damage."""
+    logs: dict[UUID, list[Event]] = {run_id: [] for run_id in run_ids}
+    rows = rows.filter(run_id__in=run_ids).order_by("run_id", "seq")
+    # The id is read as text, because building a UUID for each row costs more than the row.
+    key = Cast("run_id", TextField())
+    for run_id, group in groupby(rows.values_list(key, *_EVENT_COLUMNS), itemgetter(0)):
+        name = str(run_id := UUID(run_id))
+        logs[run_id] = [
+            Event(name, seq, kind, at or UNREADABLE_TIME, _data(data), actor, v, link, signature)
+            for _key, seq, kind, at, data, actor, v, link, signature in group
+        ]
+    return logs
+
+
+def _with_events(rows: Sequence[dict[str, Any]]) -> list[Record]:
+    ids = [row["id"] for row in rows]
+    logs = read_logs(ids, models.Event.objects.all())
+    # Read after the events, so that it covers a prune that came in between.
+    pruned = dict(Run.objects.filter(id__in=ids).values_list("id", "pruned_seq"))
+    return [
+        Record(str(key), {name: row[name] for name in CLAIMS}, pruned[key], logs[key])
+        for key, row in zip(ids, rows, strict=True)
+    ]
+
+
+def _data(text: str) -> dict[str, Any]:
+    """Damaged data is passed on as it is, for verification to name."""
+    with suppress(ValueError):
+        if isinstance(data := json.loads(text), dict):
+            return data
+    return {"unreadable": text}

@@ -1,0 +1,118 @@
+"""CSV for spreadsheets. It is for reading, and proves nothing: see exports.py."""
+
+import codecs
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from runs.audit.effects import Effect, describe, effect_calls
+from runs.audit.records import pages
+from runs.log.parts import ApprovalPart
+from runs.models import Run, ToolCall
+
+LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and a character may take two
+FORMULA_SIGNS = tuple("=+-@＝＋－＠")
+
+RUN_COLUMNS = (
+    "id",
+    "created_at",
+    "user_name",
+    "agent",
+    "status",
+    "failure",
+    "prompt",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "rested_at",
+    "head",
+)
+EFFECT_COLUMNS = (
+    "run_id",
+    "call_id",
+    "created_at",
+    "user_name",
+    "agent",
+    "tool",
+    "arguments",
+    "status",
+    "result",
+    "plan_hash",
+    "signed_by",
+    "all_plans",
+    "settled_by",
+    "undo",
+)
+
+Rows = Iterable[Sequence[object]]
+
+
+def sheet(columns: Sequence[str], batches: Iterable[Rows]) -> Iterator[bytes]:
+    # Without the mark, Excel reads the file in the system's legacy encoding.
+    yield codecs.BOM_UTF8 + _lines([columns])
+    yield from map(_lines, batches)
+
+
+def run_sheet(runs: QuerySet[Run]) -> Iterator[bytes]:
+    rows = (
+        [[run[name] for name in RUN_COLUMNS] for run in page]
+        for page in pages(runs, *RUN_COLUMNS[2:])
+    )
+    return sheet(RUN_COLUMNS, rows)
+
+
+def effect_sheet(calls: QuerySet[ToolCall]) -> Iterator[bytes]:
+    def rows(page: list[dict[str, Any]]) -> Rows:
+        chosen = effect_calls().filter(id__in=[call["id"] for call in page])
+        return map(_effect_row, describe(list(chosen.order_by("created_at", "id"))))
+
+    return sheet(EFFECT_COLUMNS, map(rows, pages(calls)))
+
+
+def _effect_row(effect: Effect) -> list[object]:
+    call, tool = effect.call, effect.tool
+    last = effect.approvals[-1] if effect.approvals else None
+    signers = [vote.name for vote in last.votes if vote.decision == "approve"] if last else []
+    return [
+        call.run_id,
+        call.id,
+        call.created_at,
+        call.run.user_name,
+        call.run.agent,
+        call.name,
+        tool and json.dumps(tool.arguments, ensure_ascii=False),
+        tool.status if tool else "not in the log",
+        tool and (tool.error or tool.result),
+        last and last.plan_hash,
+        ", ".join(signers),
+        "\n".join(map(_plan_line, effect.approvals)),
+        tool and tool.settled_by,
+        tool and tool.undo,
+    ]
+
+
+def _plan_line(approval: ApprovalPart) -> str:
+    votes = ", ".join(f"{vote.name}: {vote.decision}" for vote in approval.votes)
+    return f"{approval.plan_hash} {approval.status} ({votes})"
+
+
+def _lines(rows: Rows) -> bytes:
+    text = io.StringIO()
+    # Quoting all text keeps a cell whole where the spreadsheet also splits at semicolons.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M:%S")
+    if not isinstance(value, str):
+        return value
+    if len(value) > LONGEST_CELL:
+        value = value[:LONGEST_CELL] + "…"
+    return f"'{value}" if value.lstrip().startswith(FORMULA_SIGNS) else value

@@ -1,0 +1,119 @@
+"""Derives the metrics from the log, so that a run pays nothing for them and any process has them.
+
+A chore adds what lies before a watermark to stored totals. Readers measure the rest themselves.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, fields
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, TypeVar
+
+from django.db import connection, transaction
+from django.db.models import Model, Sum
+from django.utils import timezone
+
+from runs.audit.measures import MEASURED_EVENTS, Measurements, RunMeter, Spend, TallyKey, UsageKey
+from runs.audit.models import DailyUsage, Tally, Watermark
+from runs.audit.records import RUNS_PER_QUERY, read_logs
+from runs.chores import chore
+from runs.log.read import CHAINED
+from runs.models import Run
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# An event is stamped before it commits, and by its own machine's clock.
+SETTLING = timedelta(seconds=30)
+BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
+SPEND_COLUMNS = [column.name for column in fields(Spend)]
+
+
+@chore(seconds=15)
+def tally_log() -> None:
+    since, until = _watermark(), timezone.now() - SETTLING
+    if until <= since:
+        return
+    found = _measure(since, until)
+    if not found.tallies:
+        return
+    with transaction.atomic():
+        Watermark.objects.get_or_create(id=1, defaults={"at": BEGINNING})
+        # Of two workers that measured from the same watermark, only one moves it.
+        if Watermark.objects.filter(at=since).update(at=until):
+            store(found)
+
+
+@transaction.atomic
+def store(found: Measurements) -> None:
+    _add(Tally, TallyKey._fields, ["value"], [(*key, n) for key, n in found.tallies.items()])
+    spent = [(*key, *astuple(spend)) for key, spend in found.usage.items()]
+    _add(DailyUsage, UsageKey._fields, SPEND_COLUMNS, spent)
+
+
+def read_tallies(first_day: date = date.min) -> dict[TallyKey, float]:
+    def stored() -> list[Any]:
+        return list(Tally.objects.filter(day__gte=first_day).values_list(*TallyKey._fields, "value"))
+
+    rows, recent = _with_recent(stored)
+    for *key, value in rows:
+        recent.tallies[TallyKey(*key)] += value
+    return {key: value for key, value in recent.tallies.items() if key.day >= first_day}
+
+
+def read_usage(first_day: date, *groupings: Sequence[str]) -> list[dict[tuple[Any, ...], Spend]]:
+    """For each grouping, some of day, user_name and agent, what each group has spent."""
+    days = DailyUsage.objects.filter(day__gte=first_day)
+    sums = [Sum(column) for column in SPEND_COLUMNS]
+    stored, recent = _with_recent(
+        lambda: [list(days.values_list(*columns).annotate(*sums)) for columns in groupings]
+    )
+    tables = []
+    for columns, rows in zip(groupings, stored, strict=True):
+        table = {row[: len(columns)]: Spend(*row[len(columns) :]) for row in rows}
+        for key, spend in recent.usage.items():
+            if key.day >= first_day:
+                group = tuple(getattr(key, column) for column in columns)
+                table.setdefault(group, Spend()).add(spend)
+        tables.append(table)
+    return tables
+
+
+def _with_recent(read_stored: Callable[[], T]) -> tuple[T, Measurements]:
+    """Stored totals, and exactly the measurements that they lack."""
+    while True:
+        since = _watermark()
+        stored = read_stored()
+        if _watermark() == since:
+            return stored, _measure(since, timezone.now())
+
+
+def _watermark() -> datetime:
+    return Watermark.objects.values_list("at", flat=True).first() or BEGINNING
+
+
+def _measure(since: datetime, until: datetime) -> Measurements:
+    found = Measurements()
+    moved = list(Run.objects.filter(changed_at__gt=since).values_list("id", flat=True))
+    measured = CHAINED.filter(type__in=MEASURED_EVENTS, at__lte=until)
+    for start in range(0, len(moved), RUNS_PER_QUERY):
+        for run_id, events in read_logs(moved[start : start + RUNS_PER_QUERY], measured).items():
+            try:
+                RunMeter(found, since).read(events)
+            except (KeyError, TypeError, ValueError):
+                logger.warning("Run %s is left out of the metrics: its log is damaged.", run_id)
+    return found
+
+
+def _add(
+    model: type[Model], keys: Sequence[str], values: Sequence[str], rows: list[tuple[Any, ...]]
+) -> None:
+    """Plain SQL, because the ORM's upsert can only replace a value. Sorted, against deadlock."""
+    table, columns = model._meta.db_table, [*keys, *values]
+    additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in values)
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+            f" ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {additions}",
+            sorted(rows),
+        )
