@@ -4,9 +4,10 @@ from ipaddress import ip_address
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
 
 
 class RequestCheckMiddleware(MiddlewareMixin):
@@ -19,16 +20,11 @@ class RequestCheckMiddleware(MiddlewareMixin):
             context = {"host": request.headers.get("Host", "")}
             return HttpResponse(render_to_string("accounts/wrong_host.html", context), status=400)
         length = request.headers.get("Content-Length", "")
-        if length.isdecimal() and int(length) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            return _too_large(request)
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if length.isdecimal() and int(length) > limit:
+            message = _("The request is over the limit of %s MB.") % (limit // 2**20)
+            return HttpResponse(message, status=413, content_type="text/plain; charset=utf-8")
         return None
-
-
-def _too_large(request: HttpRequest) -> HttpResponse:
-    message = f"The request is over the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB."
-    if request.path.startswith("/api/"):
-        return JsonResponse({"code": "too_large", "message": message}, status=413)
-    return HttpResponse(message, status=413, content_type="text/plain")
 
 
 def client_address(request: HttpRequest) -> str | None:

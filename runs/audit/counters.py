@@ -1,9 +1,8 @@
 """The measurements that are not in the log: illegal transitions, and browsers' reports."""
 
-from queue import SimpleQueue
 from contextlib import suppress
-from queue import Empty
 from datetime import date
+from queue import Empty, SimpleQueue
 
 from django import forms
 from django.core.cache import cache

@@ -2,16 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
 
+from runs.log.events import Preview
 from runs.log.fold import Refused
 from runs.log.parts import ApprovalPart, RunState, ToolPart
 from runs.log.read import read_state, read_states
 from runs.models import Run, ToolCall
 
 # What folding a log that has been tampered with can raise.
-UNREADABLE = (Refused, ValueError)
+UNREADABLE = (Refused, ValueError, KeyError)
+
+
+class Look(NamedTuple):
+    label: object
+    icon: str
+    tone: str
+
+
+CALL_LOOKS = {
+    "completed": Look(_("Done"), "check", "success"),
+    "unknown": Look(_("Outcome unknown"), "question", "warning"),
+    "failed": Look(_("Failed"), "x", "danger"),
+    "denied": Look(_("Not run"), "ban", "neutral"),
+    "running": Look(_("Running"), "spinner", "info"),
+    "awaiting_approval": Look(_("Awaiting approval"), "pause", "warning"),
+    "input_ready": Look(_("About to run"), "clock", "neutral"),
+    "input_streaming": Look(_("Being prepared"), "clock", "neutral"),
+}
 
 
 @dataclass
@@ -20,6 +41,10 @@ class Effect:
     tool: ToolPart | None  # None if the log does not have it
     approvals: list[ApprovalPart]
     undos: list["Effect"]
+
+    @property
+    def preview(self) -> Preview | None:
+        return self.approvals[-1].plan.preview if self.approvals else None
 
 
 def effect_calls() -> QuerySet[ToolCall]:

@@ -50,8 +50,13 @@ def _lines(record: Record) -> Iterator[dict[str, Any]]:
         is_pruned = event.type == MessageDelta.type and event.seq <= record.pruned_seq
         # Later events came after the run's row was read.
         if event.seq <= record.claims["last_seq"] and not is_pruned:
-            proof = {"hash": event.hash, "signature": event.signature}
-            yield {"kind": "event", **event.as_json(), **{k: v for k, v in proof.items() if v}}
+            yield {"kind": "event", **event_line(event)}
+
+
+def event_line(event: Event) -> dict[str, Any]:
+    """The event as clients receive it, with whatever proof it has."""
+    proof = {"hash": event.hash, "signature": event.signature}
+    return event.as_json() | {name: value for name, value in proof.items() if value}
 
 
 def _bytes(lines: Iterable[dict[str, Any]]) -> bytes:

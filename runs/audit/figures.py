@@ -68,7 +68,9 @@ class Load:
 
 
 def current_load() -> Load:
-    active = Run.objects.filter(status__in=ACTIVE).values_list("status").annotate(runs=CountRows("*"))
+    active = (
+        Run.objects.filter(status__in=ACTIVE).values_list("status").annotate(runs=CountRows("*"))
+    )
     return Load(
         queue_depth=Run.objects.filter(due=True).count(),
         workers=Heartbeat.objects.filter(alive_until__gt=Now()).count(),

@@ -15,15 +15,6 @@ from django.utils.translation import gettext_lazy as _
 from runs.audit.effects import effect_calls
 from runs.models import Run, ToolCall
 
-CALL_STATUSES = {
-    "completed": _("Done"),
-    "unknown": _("Outcome unknown"),
-    "failed": _("Failed"),
-    "denied": _("Not run"),
-    "running": _("Running"),
-    "awaiting_approval": _("Awaiting approval"),
-    "input_ready": _("About to run"),
-}
 # The `approvals` app builds on this one, so its rows are reached by name.
 DECISIONS = apps.get_model("approvals", "Decision").objects.filter(role="reviewer")
 PLAN_HASH = re.compile("[0-9a-f]{64}")
@@ -35,7 +26,9 @@ def _one_of(label: object, **options: Any) -> filters.CharFilter:
 
 
 def _day(label: object) -> filters.DateFilter:
-    return filters.DateFilter(label=label, method="by_day", widget=forms.DateInput({"type": "date"}))
+    return filters.DateFilter(
+        label=label, method="by_day", widget=forms.DateInput({"type": "date"})
+    )
 
 
 class HistoryFilter(filters.FilterSet):  # type: ignore[misc]
@@ -118,4 +111,6 @@ class EffectFilter(HistoryFilter):
 
 
 def _occurring(rows: QuerySet[Any], column: str) -> dict[str, object]:
-    return {value: value for value in rows.order_by(column).values_list(column, flat=True).distinct()}
+    return {
+        value: value for value in rows.order_by(column).values_list(column, flat=True).distinct()
+    }

@@ -27,7 +27,9 @@ def prune(days: int) -> int:
         began = time.monotonic()
         with transaction.atomic():
             runs = Run.objects.filter(id__in=[row["id"] for row in batch], pruned_seq=0)
-            ids = list(runs.select_for_update(no_key=True).order_by("id").values_list("id", flat=True))
+            ids = list(
+                runs.select_for_update(no_key=True).order_by("id").values_list("id", flat=True)
+            )
             runs.update(pruned_seq=last_delta)
             dropped += DELTAS.filter(run_id__in=ids).delete()[0]
         # SQLite's writers poll for the lock, and would starve if we took it again at once.

@@ -53,7 +53,9 @@ def store(found: Measurements) -> None:
 
 def read_tallies(first_day: date = date.min) -> dict[TallyKey, float]:
     def stored() -> list[Any]:
-        return list(Tally.objects.filter(day__gte=first_day).values_list(*TallyKey._fields, "value"))
+        return list(
+            Tally.objects.filter(day__gte=first_day).values_list(*TallyKey._fields, "value")
+        )
 
     rows, recent = _with_recent(stored)
     for *key, value in rows:

@@ -45,14 +45,20 @@ WORDINGS = {
     "message.started": Wording(_("The agent began to write"), "chat"),
     "message.completed": Wording(_("The agent wrote"), "chat", detail="text"),
     "message.completed:stopped": Wording(_("The message was stopped"), "stop", detail="text"),
-    "message.completed:interrupted": Wording(_("The message was cut off"), "alert", "warning", "text"),
+    "message.completed:interrupted": Wording(
+        _("The message was cut off"), "alert", "warning", "text"
+    ),
     "tool.requested": Wording(_("The agent asked for %(tool)s"), "tool"),
-    "tool.input_ready": Wording(_("The arguments of %(tool)s were fixed"), "tool", detail="summary"),
+    "tool.input_ready": Wording(
+        _("The arguments of %(tool)s were fixed"), "tool", detail="summary"
+    ),
     "tool.started": Wording(_("%(tool)s started"), "tool"),
     "tool.completed": Wording(_("%(tool)s finished"), "check", "success", "summary"),
     "tool.failed": Wording(_("%(tool)s failed"), "x", "danger", "error"),
     "tool.denied": Wording(_("%(tool)s was not run"), "ban", detail="reason"),
-    "tool.unknown": Wording(_("The outcome of %(tool)s is unknown"), "question", "warning", "cause"),
+    "tool.unknown": Wording(
+        _("The outcome of %(tool)s is unknown"), "question", "warning", "cause"
+    ),
     "tool.settled": Wording(_("%(actor)s found that %(tool)s happened"), "user", "info", "note"),
     "tool.settled:False": Wording(
         _("%(actor)s found that %(tool)s did not happen"), "user", "info", "note"
@@ -64,13 +70,19 @@ WORDINGS = {
         _("Plan %(plan)s for %(tool)s was put up for approval"), "shield", "warning", "action"
     ),
     "approval.voted": Wording(_("%(actor)s signed plan %(plan)s"), "shield", "success", "reason"),
-    "approval.voted:reject": Wording(_("%(actor)s rejected plan %(plan)s"), "ban", "danger", "reason"),
+    "approval.voted:reject": Wording(
+        _("%(actor)s rejected plan %(plan)s"), "ban", "danger", "reason"
+    ),
     "approval.voted:edit": Wording(_("%(actor)s edited plan %(plan)s"), "edit", "info", "reason"),
     "approval.resolved": Wording(_("Plan %(plan)s was approved"), "shield", "success"),
     "approval.resolved:rejected": Wording(_("Plan %(plan)s was rejected"), "ban"),
-    "approval.resolved:superseded": Wording(_("Plan %(plan)s was replaced"), "edit", detail="reason"),
+    "approval.resolved:superseded": Wording(
+        _("Plan %(plan)s was replaced"), "edit", detail="reason"
+    ),
     "approval.resolved:expired": Wording(_("Plan %(plan)s expired"), "clock", "warning"),
-    "approval.resolved:withdrawn": Wording(_("Plan %(plan)s was withdrawn"), "ban", detail="reason"),
+    "approval.resolved:withdrawn": Wording(
+        _("Plan %(plan)s was withdrawn"), "ban", detail="reason"
+    ),
     "approval.refused": Wording(
         _("%(actor)s tried to decide on plan %(plan)s, and was refused"), "lock", "danger", "code"
     ),

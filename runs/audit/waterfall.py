@@ -63,7 +63,9 @@ def _spans(events: Sequence[Event], last: datetime) -> list[Span]:
             case "run.started" | "run.cancelled":
                 end("queue", at)
             case "step.completed":
-                spans.append(Span("model", data["model"], at - timedelta(seconds=data["seconds"]), at))
+                spans.append(
+                    Span("model", data["model"], at - timedelta(seconds=data["seconds"]), at)
+                )
             case "tool.started":
                 begin(data["call_id"], "tool", tool, at)
             case "tool.unknown":

@@ -38,14 +38,20 @@ class Command(BaseCommand):
     ) -> None:
         if compare and not file:
             raise CommandError("--compare needs the export to compare with.")
-        if (compare or not file) and Run._meta.db_table not in connection.introspection.table_names():
+        if (
+            compare or not file
+        ) and Run._meta.db_table not in connection.introspection.table_names():
             raise CommandError(f"There is no history in {settings.DATABASES['default']['NAME']}.")
         trusted = [key for given in public_key for key in _keys_in(given)] or site_keys()
         try:
             keys = Keyring(trusted)
         except ValueError as error:
-            raise CommandError("A public key is 64 hexadecimal digits, or a file of them.") from error
-        verdicts = _exported(file, keys, compare) if file else verify_stored(Run.objects.all(), keys)
+            raise CommandError(
+                "A public key is 64 hexadecimal digits, or a file of them."
+            ) from error
+        verdicts = (
+            _exported(file, keys, compare) if file else verify_stored(Run.objects.all(), keys)
+        )
         self._report(verdicts, None if public_key else fingerprint(trusted[0]))
 
     def _report(self, verdicts: Iterator[Verdict], current_key: str | None) -> None:
@@ -62,7 +68,9 @@ class Command(BaseCommand):
             earlier = " (an earlier key of this site)" if current_key not in (key, None) else ""
             self.stdout.write(f"Signed with key {key}{earlier}: {count:,} runs.")
         if outcomes["unsigned"]:
-            self.stdout.write(f"In progress, so not signed to the end: {outcomes['unsigned']:,} runs.")
+            self.stdout.write(
+                f"In progress, so not signed to the end: {outcomes['unsigned']:,} runs."
+            )
         if outcomes["unknown_key"]:
             self.stdout.write("If that key was this site's, pass its public key with --public-key.")
         if failed := outcomes["altered"] + outcomes["unknown_key"]:

@@ -1,0 +1,59 @@
+"""Numbers as the audit pages show them: `{% load figures %}`."""
+
+from django import template
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from runs.audit.effects import CALL_LOOKS
+from runs.audit.figures import Distribution
+from runs.audit.measures import Spend
+from runs.templatetags.ui import badge
+
+register = template.Library()
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "—"
+    units = [(86400, _("%s d")), (3600, _("%s h")), (60, _("%s min")), (1, _("%s s"))]
+    for size, unit in units:
+        if seconds >= size:
+            return unit % f"{round(seconds / size, 1):g}"
+    return _("%s ms") % round(seconds * 1000)
+
+
+@register.filter
+def whole(number: float) -> str:
+    return f"{round(number):,}"
+
+
+@register.filter
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "—"
+    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}"
+
+
+@register.filter
+def cost(spend: Spend) -> str:
+    """An unknown price is never shown as free."""
+    if not spend.unpriced_tokens:
+        return dollars(spend.cost)
+    return f"≥ {dollars(spend.cost)}" if spend.cost else dollars(None)
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.2f}%"
+
+
+@register.filter
+def percentile(found: Distribution, rank: int) -> float | None:
+    return found.quantile(rank / 100)
+
+
+@register.simple_tag
+def call_badge(status: str) -> SafeString:
+    look = CALL_LOOKS[status]
+    return badge(str(look.label), look.icon, look.tone)

@@ -1,0 +1,24 @@
+from collections.abc import AsyncIterator, Iterator
+from pathlib import PurePath
+
+from asgiref.sync import sync_to_async
+from django.http import StreamingHttpResponse
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+
+MEDIA_TYPES = {".csv": "text/csv; charset=utf-8", ".jsonl": "application/jsonl; charset=utf-8"}
+
+
+def download(name: str, chunks: Iterator[bytes]) -> StreamingHttpResponse:
+    # Under ASGI, Django reads a plain iterator to its end before it sends anything.
+    async def one_at_a_time() -> AsyncIterator[bytes]:
+        while (chunk := await sync_to_async(next)(chunks, None)) is not None:
+            yield chunk
+
+    dated = f"countersign-{timezone.now():%Y-%m-%d}-{name}"
+    headers = {
+        "Content-Type": MEDIA_TYPES[PurePath(name).suffix],
+        "Content-Disposition": content_disposition_header(True, dated),
+        "Cache-Control": "no-store",
+    }
+    return StreamingHttpResponse(one_at_a_time(), headers=headers)

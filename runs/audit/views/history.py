@@ -1,0 +1,79 @@
+"""The lists of all runs and all side effects, and their exports."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from runs.accounts.guards import role_required
+from runs.audit import exports, sheets
+from runs.audit.effects import CALL_LOOKS, describe
+from runs.audit.filters import EffectFilter, HistoryFilter, RunFilter
+from runs.audit.keys import site_keys
+from runs.audit.views.downloads import download
+from runs.audit.views.paging import Page, page_before
+from runs.log.signing import fingerprint
+from runs.models import Status
+from runs.refusals import Invalid
+from runs.roles import AUDITOR
+
+
+@require_safe
+@role_required(AUDITOR)
+def runs(request: HttpRequest) -> HttpResponse:
+    chosen = RunFilter(request.GET)
+    chosen.fill_menus(Status.choices)
+    rows = chosen.qs.defer("prompt").annotate(opening=Left("prompt", 200))
+    context = {"filter": chosen, "page": _page(request, chosen, rows)}
+    return render(request, "audit/runs.html", context)
+
+
+@require_safe
+@role_required(AUDITOR)
+def effects(request: HttpRequest) -> HttpResponse:
+    chosen = EffectFilter(request.GET)
+    chosen.fill_menus((status, look.label) for status, look in CALL_LOOKS.items())
+    page = _page(request, chosen, chosen.qs)
+    context = {"filter": chosen, "page": page, "effects": describe(page.rows)}
+    return render(request, "audit/effects.html", context)
+
+
+@require_safe
+@role_required(AUDITOR)
+def keys(request: HttpRequest) -> HttpResponse:
+    current, *earlier = [{"key": key, "fingerprint": fingerprint(key)} for key in site_keys()]
+    return render(request, "audit/keys.html", {"current": current, "earlier": earlier})
+
+
+@require_safe
+@role_required(AUDITOR)
+def export_log(request: HttpRequest) -> StreamingHttpResponse:
+    chosen = _exactly(RunFilter(request.GET))
+    return download("runs.jsonl", exports.write(chosen, request.GET.urlencode()))
+
+
+@require_safe
+@role_required(AUDITOR)
+def export_runs(request: HttpRequest) -> StreamingHttpResponse:
+    return download("runs.csv", sheets.run_sheet(_exactly(RunFilter(request.GET))))
+
+
+@require_safe
+@role_required(AUDITOR)
+def export_effects(request: HttpRequest) -> StreamingHttpResponse:
+    return download("effects.csv", sheets.effect_sheet(_exactly(EffectFilter(request.GET))))
+
+
+def _page(request: HttpRequest, chosen: HistoryFilter, rows: QuerySet[Any]) -> Page:
+    return page_before(rows if chosen.is_valid() else rows.none(), request.GET.get("before"))
+
+
+def _exactly(chosen: HistoryFilter) -> Any:
+    """django-filter would skip a wrong filter, and export more than was asked for."""
+    if not chosen.is_valid():
+        raise Invalid("invalid_filter", _("This filter is wrong: %s.") % ", ".join(chosen.errors))
+    return chosen.qs
