@@ -1,9 +1,5 @@
 """The measurements that are not in the log: illegal transitions, and browsers' reports."""
 
-from contextlib import suppress
-from datetime import date
-from queue import Empty, SimpleQueue
-
 from django import forms
 from django.core.cache import cache
 from django.dispatch import receiver
@@ -12,31 +8,23 @@ from django.utils import timezone
 
 from runs.audit.measures import BROWSER_COUNTS, BUFFER_DEPTH, ILLEGAL, Measurements
 from runs.audit.tally import store
-from runs.chores import chore
 from runs.log.append import event_refused
 from runs.refusals import Invalid, TooMany
+from runs.threads import DatabaseThreads
 
 LARGEST_REPORTED = 10_000
 REPORTS_PER_MINUTE = 120
 
-_refusals: SimpleQueue[date] = SimpleQueue()
+aside = DatabaseThreads(1, "counter")
 _number = forms.IntegerField(min_value=0, max_value=LARGEST_REPORTED)
 
 
 @receiver(event_refused)
-def note_refusal(**signal: object) -> None:
-    """Kept in memory for now, because the transaction at hand is about to roll back."""
-    _refusals.put(timezone.now().date())
-
-
-@chore(seconds=15)
-def store_refusals() -> None:
+def count_refusal(**signal: object) -> None:
     found = Measurements()
-    with suppress(Empty):
-        while True:
-            found.count(_refusals.get_nowait(), ILLEGAL)
-    if found.tallies:
-        store(found)
+    found.count(timezone.now().date(), ILLEGAL)
+    # On a connection of its own, because the transaction at hand is about to roll back.
+    aside.submit(store, found)
 
 
 def record_report(user_id: int, report: QueryDict) -> None:
@@ -57,4 +45,3 @@ def record_report(user_id: int, report: QueryDict) -> None:
             message = f"A report holds known counters, each from 0 to {LARGEST_REPORTED}."
             raise Invalid("invalid_report", message) from error
     store(found)
-    store_refusals()  # a process that only serves pages runs no chores

@@ -7,7 +7,6 @@ from datetime import date
 from django.db.models import Count as CountRows
 from django.db.models.functions import Now
 
-from runs.audit.counters import store_refusals
 from runs.audit.measures import BEYOND, SUM, Count, Histogram, TallyKey
 from runs.audit.tally import read_tallies
 from runs.models import ACTIVE, Heartbeat, Run
@@ -39,7 +38,6 @@ class Distribution:
 
 class Figures:
     def __init__(self, first_day: date = date.min) -> None:
-        store_refusals()
         self._by_day = read_tallies(first_day)
         self._totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         for key, value in self._by_day.items():

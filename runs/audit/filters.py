@@ -9,15 +9,16 @@ from uuid import UUID
 import django_filters as filters
 from django import forms
 from django.apps import apps
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from runs.audit.effects import effect_calls
 from runs.models import Run, ToolCall
 
 # The `approvals` app builds on this one, so its rows are reached by name.
+APPROVALS = apps.get_model("approvals", "Approval").objects
 DECISIONS = apps.get_model("approvals", "Decision").objects.filter(role="reviewer")
-PLAN_HASH = re.compile("[0-9a-f]{64}")
+PLAN_HASH = re.compile("[0-9a-f]{12}|[0-9a-f]{64}")  # as the pages abbreviate it, or whole
 
 
 def _one_of(label: object, **options: Any) -> filters.CharFilter:
@@ -32,9 +33,10 @@ def _day(label: object) -> filters.DateFilter:
 
 
 class HistoryFilter(filters.FilterSet):  # type: ignore[misc]
-    """What both lists have in common. `run` is the path from a row to its run."""
+    """What both lists have in common."""
 
-    run = ""
+    run: str  # the path from a row to its run
+    approved: str  # the path from an approval to a row
 
     q = filters.CharFilter(
         label=_("Text"),
@@ -69,7 +71,8 @@ class HistoryFilter(filters.FilterSet):  # type: ignore[misc]
 
     def by_text(self, rows: QuerySet[Any], name: str, value: str) -> QuerySet[Any]:
         if PLAN_HASH.fullmatch(value):
-            return self.by_plan(rows, value)
+            plans = APPROVALS.filter(plan_hash__startswith=value).values(self.approved)
+            return rows.filter(Q(id__in=plans) | Q(**{f"{self.run}prompt__icontains": value}))
         try:
             return self.by_run(rows, "id", str(UUID(value)))
         except ValueError:
@@ -77,8 +80,9 @@ class HistoryFilter(filters.FilterSet):  # type: ignore[misc]
                 rows = self.by_run(rows, "prompt__icontains", word)
             return rows
 
-    def by_plan(self, rows: QuerySet[Any], plan_hash: str) -> QuerySet[Any]:
-        return rows.filter(id__in=self.queryset.filter(approvals__plan_hash=plan_hash).values("id"))
+    def by_reviewer(self, rows: QuerySet[Any], name: str, reviewer: str) -> QuerySet[Any]:
+        decided = DECISIONS.filter(user_name=reviewer).values(f"approval__{self.approved}")
+        return rows.filter(id__in=decided)
 
     def by_day(self, rows: QuerySet[Any], name: str, day: date) -> QuerySet[Any]:
         if name == "since":
@@ -87,27 +91,25 @@ class HistoryFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class RunFilter(HistoryFilter):
+    run = ""
+    approved = "run"
+
     def __init__(self, data: Any) -> None:
         super().__init__(data, Run.objects.all())
 
     def by_tool(self, runs: QuerySet[Run], name: str, tool: str) -> QuerySet[Run]:
         return runs.filter(Exists(ToolCall.objects.filter(run=OuterRef("id"), name=tool)))
 
-    def by_reviewer(self, runs: QuerySet[Run], name: str, reviewer: str) -> QuerySet[Run]:
-        return runs.filter(id__in=DECISIONS.filter(user_name=reviewer).values("approval__run"))
-
 
 class EffectFilter(HistoryFilter):
     run = "run__"
+    approved = "call"
 
     def __init__(self, data: Any) -> None:
         super().__init__(data, effect_calls())
 
     def by_tool(self, calls: QuerySet[ToolCall], name: str, tool: str) -> QuerySet[ToolCall]:
         return calls.filter(name=tool)
-
-    def by_reviewer(self, calls: QuerySet[ToolCall], name: str, who: str) -> QuerySet[ToolCall]:
-        return calls.filter(id__in=DECISIONS.filter(user_name=who).values("approval__call"))
 
 
 def _occurring(rows: QuerySet[Any], column: str) -> dict[str, object]:

@@ -112,10 +112,11 @@ def _add(
 ) -> None:
     """Plain SQL, because the ORM's upsert can only replace a value. Sorted, against deadlock."""
     table, columns = model._meta.db_table, [*keys, *values]
+    marks = ", ".join(["%s"] * len(columns))
     additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in values)
     with connection.cursor() as cursor:
         cursor.executemany(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})"
             f" ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {additions}",
             sorted(rows),
         )

@@ -1,0 +1,166 @@
+"""Writes runs straight to the log, so that the audit's tests control every event."""
+
+import io
+import json
+import uuid
+from contextlib import contextmanager
+from datetime import timedelta
+from unittest import mock
+
+from asgiref.sync import async_to_sync
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from approvals.hashing import hash_plan
+from approvals.models import Approval, Decision
+from runs.log import events as e
+from runs.log.append import locked, new_log
+from runs.models import Conversation, Event, Run, ToolCall
+
+USAGE = e.Usage(input_tokens=100, output_tokens=20, cost=0.25)
+
+
+@contextmanager
+def clock(start, step=timedelta(seconds=1)):
+    """Each event is appended one step after the one before."""
+    moments = (start + step * count for count in range(10**9))
+    with mock.patch("runs.log.append.timezone") as fake:
+        fake.now = lambda: next(moments)
+        yield
+
+
+@contextmanager
+def running(user, prompt="Refund order 7", agent="refunds", at=None):
+    at = at or timezone.now()
+    conversation = Conversation.objects.create(user=user, agent=agent, title=prompt[:60])
+    run = Run(
+        conversation=conversation,
+        number=1,
+        user=user,
+        user_name=user.username,
+        agent=agent,
+        prompt=prompt,
+        created_at=at,
+    )
+    with new_log(run) as log:
+        queued = e.RunQueued(conversation_id=str(conversation.id), agent=agent, prompt=prompt)
+        log.append(queued, actor=user)
+        log.append(e.RunStarted())
+        yield log
+
+
+def say(log, *pieces, usage=USAGE):
+    message_id = str(uuid.uuid4())
+    log.append(e.MessageStarted(message_id=message_id))
+    for piece in pieces:
+        log.append(e.MessageDelta(message_id=message_id, text=piece))
+    log.append(e.MessageCompleted(message_id=message_id, text="".join(pieces), status="completed"))
+    log.append(e.StepCompleted(model="test-model", seconds=1, usage=usage))
+
+
+def act(log, reviewer, tool="refund"):
+    """A side effect that `reviewer` signs."""
+    run, arguments = log.run, {"order": 7}
+    call = ToolCall.objects.create(run=run, name=tool, effect=True, created_at=run.created_at)
+    call_id = str(call.id)
+    plan = e.Plan(
+        run_id=str(run.id),
+        call_id=call_id,
+        agent=run.agent,
+        tool=tool,
+        arguments=arguments,
+        preview=e.Preview(action="Refund 12.00", target="Order 7"),
+    )
+    approval = Approval.objects.create(
+        run=run,
+        call=call,
+        plan_hash=hash_plan(plan),
+        plan_json=plan.model_dump_json(),
+        status="approved",
+        needs_requester=False,
+        awaits_requester=False,
+        quorum=1,
+        awaits_reviewers=0,
+        expires_at=run.created_at + timedelta(days=1),
+    )
+    vote = {"role": "reviewer", "decision": "approve"}
+    Decision.objects.create(approval=approval, user=reviewer, user_name=reviewer.username, **vote)
+    named = {"approval_id": str(approval.id), "plan_hash": approval.plan_hash}
+    log.append(e.ToolRequested(call_id=call_id, name=tool))
+    log.append(e.ToolInputReady(call_id=call_id, arguments=arguments, effect=True, reversible=True))
+    signers = e.Signers(quorum=1)
+    log.append(
+        e.ApprovalRequired(**named, plan=plan, signers=signers, expires_at=approval.expires_at)
+    )
+    log.append(e.RunWaiting())
+    log.append(e.ApprovalVoted(**named, **vote), actor=reviewer)
+    log.append(e.ApprovalResolved(approval_id=str(approval.id), status="approved"))
+    log.append(e.RunResumed(reason="answered"))
+    log.append(e.ToolStarted(call_id=call_id, idempotency_key=call_id))
+    log.append(e.ToolCompleted(call_id=call_id, summary="Refunded", result="refund re_1"))
+
+
+def complete(log):
+    log.append(e.RunCompleted(usage=log.state.usage))
+
+
+def answered(user, *pieces, **options):
+    with running(user, **options) as log:
+        say(log, *(pieces or ["Done."]))
+        complete(log)
+    return log.run
+
+
+def refunded(user, reviewer, **options):
+    """Events 1-2 start it, 3-11 are the refund, 12 opens a message, 13-15 are its text, 18 ends."""
+    with running(user, **options) as log:
+        act(log, reviewer)
+        say(log, "已退款，", "twelve ", "dollars.")
+        complete(log)
+    return log.run
+
+
+def failed(user, **options):
+    with running(user, **options) as log:
+        log.append(e.RunFailed(code="provider_error", message="It is down.", retryable=True))
+    return log.run
+
+
+def undo(run, actor):
+    original = run.calls.get()
+    call_id = str(ToolCall.objects.create(run=run, name=original.name, undoes=original).id)
+    with locked(run.id) as log:
+        log.append(e.UndoRequested(call_id=call_id, undoes=str(original.id)), actor=actor)
+        log.append(e.ToolInputReady(call_id=call_id, arguments={}, effect=True))
+        log.append(e.ToolStarted(call_id=call_id, idempotency_key=call_id))
+        log.append(e.ToolCompleted(call_id=call_id))
+        log.append(e.UndoCompleted(call_id=call_id))
+
+
+def rewrite(run, at_seq, **columns):
+    """The database refuses updates, so this deletes the row and inserts another."""
+    event = Event.objects.get(run=run, seq=at_seq)
+    event.delete()
+    for name, value in columns.items():
+        setattr(event, name, value)
+    event.save()
+
+
+def edit(run, seq, **data):
+    stored = json.loads(Event.objects.get(run=run, seq=seq).data)
+    rewrite(run, seq, data=json.dumps(stored | data))
+
+
+def command(*arguments):
+    """Whether it succeeded, and all that it printed."""
+    output = io.StringIO()
+    try:
+        call_command(*map(str, arguments), stdout=output, stderr=output)
+    except CommandError as error:
+        return False, f"{output.getvalue()}{error}"
+    return True, output.getvalue()
+
+
+@async_to_sync
+async def body(response):
+    return b"".join([chunk async for chunk in response.streaming_content])

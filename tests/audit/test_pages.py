@@ -1,0 +1,133 @@
+from datetime import UTC, datetime
+
+import pytest
+from django.urls import reverse
+
+from runs.audit import urls
+from runs.audit.timeline import WORDINGS
+from runs.audit.views import paging
+from runs.log.events import PAYLOADS
+from runs.models import Event, Trace
+from tests.audit.history import answered, clock, edit, failed, refunded, rewrite, undo
+
+pytestmark = pytest.mark.django_db
+NEW_YEAR = datetime(2026, 1, 1, 23, 59, tzinfo=UTC)
+
+
+def listed(staff, path="/audit/", **query):
+    return staff.get(path, query).context["page"].rows
+
+
+def every_page(run):
+    for pattern in urls.urlpatterns:
+        if pattern.name.startswith("audit_"):
+            values = {"run_id": run.id, "seq": 1}
+            yield reverse(pattern.name, args=[values[name] for name in pattern.pattern.converters])
+
+
+def test_only_auditors_get_in_and_they_change_nothing(client, run, owner, reviewer, auditor):
+    for path in every_page(run):
+        client.logout()
+        assert client.get(path).url.startswith("/login/")
+        for user, status in [(owner, 403), (reviewer, 403), (auditor, 200)]:
+            client.force_login(user)
+            assert client.get(path).status_code == status, path
+        assert client.post(path).status_code == 405
+
+
+def test_each_filter_finds_the_run_and_its_effect(staff, owner, reviewer, teammate):
+    run = refunded(owner, reviewer, prompt="Please 退款 100%", at=NEW_YEAR)
+    failed(teammate, agent="study", prompt="Please give 1000")
+    for query in [
+        {"user": "owner"},
+        {"agent": "refunds"},
+        {"state": "completed"},
+        {"tool": "refund"},
+        {"reviewer": "reviewer"},
+        {"since": "2026-01-01", "until": "2026-01-01"},
+        {"q": "退款 PLEASE"},
+        {"q": "100%"},
+        {"q": str(run.id)},
+        {"q": run.approvals.get().plan_hash},
+        {"q": run.approvals.get().plan_hash[:12]},
+    ]:
+        assert listed(staff, **query) == [run], query
+        assert listed(staff, "/audit/effects/", **query) == [run.calls.get()], query
+
+
+@pytest.mark.parametrize("name", ["user", "agent", "state", "tool", "reviewer", "q", "until"])
+@pytest.mark.parametrize("value", ["other", "a\0b"])
+def test_a_filter_that_matches_nothing_or_is_wrong_lists_nothing(staff, run, name, value):
+    assert listed(staff, **{name: value}) == []
+    assert listed(staff, "/audit/effects/", **{name: value}) == []
+
+
+def test_menus_offer_only_values_that_occur(staff, run, teammate):
+    fields = staff.get("/audit/").context["filter"].form.fields
+    assert [value for value, _label in fields["user"].widget.choices] == ["", "owner"]
+
+
+def test_paging_loses_no_run_of_the_same_instant(staff, owner, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_SIZE", 2)
+    runs, seen, before = {answered(owner, at=NEW_YEAR) for _ in range(5)}, [], ""
+    while before is not None:
+        page = staff.get("/audit/", {"before": before}).context["page"]
+        seen, before = seen + page.rows, page.older
+    assert (len(seen), set(seen)) == (5, runs)
+
+
+def test_an_effect_shows_its_signer_hash_result_and_undo(staff, run, owner):
+    undo(run, owner)
+    page = staff.get("/audit/effects/").text
+    for fact in ("reviewer signed", run.approvals.get().plan_hash, "refund re_1", "Undone"):
+        assert fact in page
+
+
+def test_every_type_of_event_has_a_sentence():
+    assert set(PAYLOADS) - set(WORDINGS) == {"message.delta"}
+
+
+def test_the_waterfall_separates_model_tool_and_waiting_time(staff, owner, reviewer):
+    with clock(NEW_YEAR):
+        run = refunded(owner, reviewer)
+    spans = staff.get(f"/audit/runs/{run.id}/").context["spans"]
+    expected = [("queue", 1), ("wait", 3), ("tool", 1), ("model", 1)]
+    assert [(span.kind, span.seconds) for span in spans] == expected
+
+
+def test_a_trace_is_for_staff_only(staff, owner):
+    run = failed(owner)
+    Trace.objects.create(run=run, seq=3, text="ZeroDivisionError: <b>")
+    assert "ZeroDivisionError: &lt;b&gt;" in staff.get(f"/audit/runs/{run.id}/").text
+    staff.force_login(owner)
+    assert "ZeroDivisionError" not in staff.get(run.get_absolute_url(), follow=True).text
+
+
+def test_replay_shows_the_page_as_it_stood_and_writes_nothing(staff, run):
+    def frame(seq):
+        path = f"/audit/runs/{run.id}/replay/"
+        return staff.get(path, {"seq": seq}, headers={"HX-Request": "true"}).text
+
+    frames = {seq: frame(seq) for seq in range(1, 19)}
+    assert "Refund 12.00" not in frames[4]
+    assert "Refund 12.00" in frames[6]
+    assert "twelve" in frames[14]
+    assert "dollars" not in frames[14]
+    assert frame(999) == frames[18]
+    assert not any("hx-post" in text or "<form" in text for text in frames.values())
+    assert Event.objects.count() == 18
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda run: edit(run, 5, plan=None),
+        lambda run: rewrite(run, 5, data="{broken"),
+        lambda run: Event.objects.filter(seq=5).delete(),
+    ],
+)
+def test_a_damaged_run_is_marked_and_every_page_still_opens(staff, run, damage):
+    assert "Verified" in staff.get(f"/audit/runs/{run.id}/").text
+    damage(run)
+    assert {staff.get(path).status_code for path in every_page(run)} == {200}
+    assert "Verification fails at event 5" in staff.get(f"/audit/runs/{run.id}/").text
