@@ -5,10 +5,12 @@ import json
 import uuid
 from contextlib import contextmanager
 from datetime import timedelta
+from types import SimpleNamespace
 from unittest import mock
 
 from asgiref.sync import async_to_sync
 from django.core.management import CommandError, call_command
+from django.db import transaction
 from django.utils import timezone
 
 from approvals.hashing import hash_plan
@@ -24,8 +26,7 @@ USAGE = e.Usage(input_tokens=100, output_tokens=20, cost=0.25)
 def clock(start, step=timedelta(seconds=1)):
     """Each event is appended one step after the one before."""
     moments = (start + step * count for count in range(10**9))
-    with mock.patch("runs.log.append.timezone") as fake:
-        fake.now = lambda: next(moments)
+    with mock.patch("runs.log.append.timezone", SimpleNamespace(now=lambda: next(moments))):
         yield
 
 
@@ -42,7 +43,7 @@ def running(user, prompt="Refund order 7", agent="refunds", at=None):
         prompt=prompt,
         created_at=at,
     )
-    with new_log(run) as log:
+    with transaction.atomic(), new_log(run) as log:
         queued = e.RunQueued(conversation_id=str(conversation.id), agent=agent, prompt=prompt)
         log.append(queued, actor=user)
         log.append(e.RunStarted())

@@ -55,11 +55,11 @@ def test_each_filter_finds_the_run_and_its_effect(staff, owner, reviewer, teamma
         assert listed(staff, "/audit/effects/", **query) == [run.calls.get()], query
 
 
-@pytest.mark.parametrize("name", ["user", "agent", "state", "tool", "reviewer", "q", "until"])
 @pytest.mark.parametrize("value", ["other", "a\0b"])
-def test_a_filter_that_matches_nothing_or_is_wrong_lists_nothing(staff, run, name, value):
-    assert listed(staff, **{name: value}) == []
-    assert listed(staff, "/audit/effects/", **{name: value}) == []
+def test_a_filter_that_matches_nothing_or_is_wrong_lists_nothing(staff, run, value):
+    for name in ("user", "agent", "state", "tool", "reviewer", "q", "until"):
+        assert listed(staff, **{name: value}) == [], name
+        assert listed(staff, "/audit/effects/", **{name: value}) == [], name
 
 
 def test_menus_offer_only_values_that_occur(staff, run, teammate):

@@ -1,7 +1,9 @@
 import shutil
+from functools import partial
 
 import pytest
 from django.core.checks import run_checks
+from django.db import transaction
 
 from runs.audit import stored
 from runs.audit.keys import Keyring, site_keys
@@ -29,10 +31,10 @@ def delete(run, *seqs):
     Event.objects.filter(run=run, seq__in=seqs).delete()
 
 
-def swap(run, one, other):
-    rewrite(run, one, seq=999)
-    rewrite(run, other, seq=one)
-    rewrite(run, 999, seq=other)
+def swap(run, seq):
+    rewrite(run, seq, seq=999)
+    rewrite(run, seq + 1, seq=seq)
+    rewrite(run, 999, seq=seq + 1)
 
 
 def rechain(run):
@@ -60,23 +62,22 @@ def test_the_command_names_the_run_and_its_first_bad_event(run, owner):
     assert str(innocent.id) not in output
 
 
-@pytest.mark.parametrize("seq", range(1, 19))
-def test_any_edited_event_is_named(run, seq):
-    edit(run, seq, text="forged")
-    assert first_bad(run) == seq
+def named_after(damage, run, seqs):
+    """The event that is named when each of `seqs` in turn is damaged."""
+    for seq in seqs:
+        with transaction.atomic():
+            damage(run, seq)
+            yield first_bad(run)
+            transaction.set_rollback(True)
 
 
-@pytest.mark.parametrize("seq", range(1, 19))
-def test_any_deleted_event_is_named(run, seq):
-    delete(run, seq)
-    assert first_bad(run) == seq
+@pytest.mark.parametrize("damage", [partial(edit, text="forged"), delete])
+def test_any_edited_or_deleted_event_is_named(run, damage):
+    assert list(named_after(damage, run, range(1, 19))) == list(range(1, 19))
 
 
-@pytest.mark.parametrize("seq", range(1, 18))
-def test_any_two_swapped_events_are_named(run, seq):
-    swap(run, seq, seq + 1)
-    # Text that changes places with the end of its message is legal until that end.
-    assert first_bad(run) in (seq, seq - 1)
+def test_any_event_that_changes_places_with_the_next_is_named(run):
+    assert list(named_after(swap, run, range(1, 18))) == list(range(1, 18))
 
 
 @pytest.mark.parametrize("kept", [0, 6, 14])
@@ -100,11 +101,10 @@ def test_recomputed_hashes_are_caught_by_the_next_signature(run):
     assert first_bad(run) == 18
 
 
-@pytest.mark.parametrize("seq", [6, 7, 8, 18])
 @pytest.mark.parametrize("signature", ["", "nonsense"])
-def test_every_signature_is_demanded(run, seq, signature):
-    rewrite(run, seq, signature=signature)
-    assert first_bad(run) == seq
+def test_every_signature_is_demanded(run, signature):
+    signed = [6, 7, 8, 18]
+    assert list(named_after(partial(rewrite, signature=signature), run, signed)) == signed
 
 
 @pytest.mark.parametrize(
