@@ -5,8 +5,14 @@ from runs.study.models import TOPIC_LENGTH, Note
 from runs.study.notes.files import MAX_LENGTH
 
 
+class TextField(forms.CharField):
+    def to_python(self, value: object) -> str:
+        """Browsers send CRLF, which must not count as a change to the note."""
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
 class NoteForm(forms.ModelForm):  # type: ignore[type-arg]  # not generic at run time
-    body = forms.CharField(
+    body = TextField(
         label=_("Text"),
         max_length=MAX_LENGTH,
         widget=forms.Textarea({"rows": 18}),
@@ -20,9 +26,6 @@ class NoteForm(forms.ModelForm):  # type: ignore[type-arg]  # not generic at run
         model = Note
         fields = ["title", "topic", "body"]
         widgets = {"topic": forms.TextInput({"list": "topics", "autocomplete": "off"})}
-
-    def clean_body(self) -> str:
-        return str(self.cleaned_data["body"]).replace("\r\n", "\n")
 
 
 class SearchForm(forms.Form):

@@ -12,6 +12,7 @@ PASSAGE_LENGTH = 1200  # a longer section is cut at the next blank line
 SNIPPET_LENGTH = 160
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
+_CLOSING = re.compile(r"\s#+\s*$")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 
@@ -33,7 +34,7 @@ def sections(markdown: str) -> list[Section]:
     for block in _blocks(markdown):
         last = found[-1]
         if isinstance(block, _Heading):
-            found.append(Section(block.text.strip().rstrip("#").strip()[:TITLE_LENGTH], ""))
+            found.append(Section(_CLOSING.sub("", block.text[:TITLE_LENGTH]).strip(), ""))
         elif len(last.text) > PASSAGE_LENGTH and not block[0].isspace():
             found.append(Section(last.heading, block, continues=True))
         else:

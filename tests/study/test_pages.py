@@ -1,0 +1,98 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from runs.study.models import Note, WeakPoint
+from runs.study.notes import shelf
+from tests.support.study import answer_on, write_note
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def member(client, owner):
+    client.force_login(owner)
+    return client
+
+
+def upload(client, files, topic=""):
+    sent = [SimpleUploadedFile(name, content) for name, content in files.items()]
+    return client.post("/study/notes/upload/", {"files": sent, "topic": topic}, follow=True).text
+
+
+def test_an_unreadable_file_is_refused_by_name_and_the_others_are_kept(member, owner):
+    page = upload(member, {"a.md": b"# Rye\nDense.", "b.txt": b"\xff\xfe", "c.txt": b"x"}, "Baking")
+    assert "Added 2 notes." in page
+    assert "b.txt was not added. It is not UTF-8 text." in page
+    assert sorted(shelf.own_notes(owner).values_list("title", "topic")) == [
+        ("Rye", "Baking"),
+        ("c", "Baking"),
+    ]
+
+
+def test_uploading_a_file_again_does_not_double_it(member, owner):
+    upload(member, {"a.md": b"text"})
+    assert "You have this note already." in upload(member, {"a.md": b"text"})
+    assert shelf.own_notes(owner).count() == 1
+
+
+def test_a_note_with_a_mistake_comes_back_with_its_text(member):
+    page = member.post("/study/notes/new/", {"title": "", "topic": "T", "body": "Long work"}).text
+    assert "This field is required." in page
+    assert "Long work" in page
+
+
+def test_others_cannot_read_a_private_note_or_change_a_published_one(member, teammate):
+    note = write_note(teammate)
+    url = note.get_absolute_url()
+    assert member.get(url).status_code == 404
+    assert "Bread" not in member.get("/study/?topic=Baking").text
+    shelf.set_published(note, True)
+    assert "Sourdough" in member.get(url).text
+    assert member.post(f"{url}edit/").status_code == 404
+    assert member.post(f"{url}delete/").status_code == 404
+
+
+@pytest.mark.parametrize(("body", "published"), [("One\r\nTwo", True), ("Changed", False)])
+def test_a_published_note_becomes_private_when_its_text_changes(member, owner, body, published):
+    note = write_note(owner, "One\nTwo")
+    shelf.set_published(note, True)
+    member.post(
+        f"{note.get_absolute_url()}edit/", {"title": "Bread", "topic": "Baking", "body": body}
+    )
+    note.refresh_from_db()
+    assert note.is_published is published
+
+
+def test_the_owner_deletes_a_note_and_keeps_the_answers_given_on_it(member, owner):
+    note = write_note(owner, "# Starter\nYeast and flour.")
+    answer_on(owner, "Starter", "Some yeast")
+    member.post(f"{note.get_absolute_url()}delete/")
+    assert not Note.objects.filter(pk=note.pk).exists()
+    assert "Some yeast" in member.get("/study/report/").text
+
+
+def test_markup_in_notes_and_answers_stays_text(member, owner):
+    markup = "<script>alert(1)</script>"
+    note = write_note(owner, f"# {markup}\nyeast {markup}", title=markup, topic=markup)
+    answer_on(owner, markup, markup)
+    for url in ["/study/", "/study/?q=yeast", note.get_absolute_url(), "/study/report/"]:
+        page = member.get(url).text
+        assert markup not in page
+        assert "&lt;script&gt;" in page
+
+
+def test_only_its_member_can_remove_a_weak_point(member, owner, teammate):
+    for user in (owner, teammate):
+        point = WeakPoint.objects.create(user=user, topic="T", text="x")
+        member.post(f"/study/weak-points/{point.pk}/remove/")
+    assert WeakPoint.objects.get().user == teammate
+
+
+@pytest.mark.parametrize("path", ["", "report/", "notes/new/", "notes/1/"])
+def test_pages_need_a_login(client, path):
+    assert "next=/study/" in client.get(f"/study/{path}").url
+
+
+@pytest.mark.parametrize("query", ["?q=%00", "?topic=%00", "?page=x", "?q=" + "a+" * 3000])
+def test_a_strange_query_still_gets_the_page(member, query):
+    assert member.get(f"/study/{query}").status_code == 200
