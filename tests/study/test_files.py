@@ -72,7 +72,7 @@ def test_an_exported_note_reads_back_unchanged():
 
 
 def test_headings_start_passages_except_inside_code():
-    found = sections("Intro\n\n## A ##\n```sh\n# comment\n\nls\n```\n\nC#\n---\ntext\n# F#\nx")
+    found = sections("Intro\n\n## A ##\n```sh\n# comment\n\nls\n```\n\nC#\n---\ntext\n#\xa0F#\nx")
     assert [(section.heading, section.text) for section in found] == [
         ("", "Intro"),
         ("A", "```sh\n# comment\n\nls\n```"),

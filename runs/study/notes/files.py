@@ -16,7 +16,7 @@ MAX_FRONT_MATTER = 10_000
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^[\w-]+[ \t]*:", re.MULTILINE)
-_TITLE = re.compile(r"#[ \t]+(\S.*)|(\S.*)\n={3,}[ \t]*$", re.MULTILINE)
+_TITLE = re.compile(r"#[^\S\n]+(\S.*)|(\S.*)\n={3,}[ \t]*$", re.MULTILINE)
 
 
 class Unreadable(Exception):

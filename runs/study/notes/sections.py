@@ -11,7 +11,7 @@ from runs.study.models import TITLE_LENGTH
 PASSAGE_LENGTH = 1200  # a longer section is cut at the next blank line
 SNIPPET_LENGTH = 160
 
-_HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
+_HEADING = re.compile(r" {0,3}#{1,6}\s+(\S.*)")
 _CLOSING = re.compile(r"\s#+\s*$")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
