@@ -20,3 +20,8 @@ def passage_called(heading):
 def answer_on(user, heading, text, run_id=None):
     attempt = interviews.begin_attempt(user, run_id or uuid4(), passage_called(heading).pk)
     return interviews.record_answer(attempt, str(uuid4()), heading, text)
+
+
+def remove_pauses(monkeypatch):
+    """The offline model streams at a pace for reading, which tests need not wait for."""
+    monkeypatch.setattr("runs.study.offline.model.PAUSE_SECONDS", 0)

@@ -90,7 +90,7 @@ def publish(prompt: str) -> Script[str]:
 def email(prompt: str) -> Script[str]:
     to = address_in(prompt) or (yield from ask(_("Which address should it go to?")))
     sent = yield Step("email_report", {"to": address_in(to) or to})
-    return _("Your report card was sent to %(to)s.") % {"to": plain(sent.get("sent_to", to))}
+    return _("Your report card was sent to %(to)s.") % {"to": plain(sent["sent_to"])}
 
 
 def export(prompt: str) -> Script[str]:

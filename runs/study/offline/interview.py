@@ -11,7 +11,7 @@ from runs.study.offline.steps import Script, Step, link, paragraphs, plain
 from runs.study.reports import STRONG
 from runs.study.scoring import RULE
 
-GAP = "_____"
+GAP = "[…]"
 MAX_SILENCES = 2
 
 

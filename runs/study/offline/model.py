@@ -7,6 +7,7 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncIterator
+from typing import Any
 
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -66,15 +67,24 @@ def _replay(script: Script[str], replies: list[Reply]) -> Step | str:
     try:
         step = next(script)
         for reply in replies:
-            if isinstance(reply, ToolReturnPart) and reply.outcome == "success":
-                step = script.send(json.loads(reply.model_response_str()))
-            else:
+            if isinstance(reply, RetryPromptPart) or reply.outcome != "success":
                 step = script.throw(NotDone(reply.content))
+            elif (result := _result(reply.content)) is None:
+                return _("The tool finished, but I cannot read its result.")
+            else:
+                step = script.send(result)
     except StopIteration as end:
         return str(end.value)
     except NotDone as cause:
         return paragraphs(_("That was not done."), quote(plain(str(cause))))
     return step
+
+
+def _result(told: Any) -> dict[str, Any] | None:
+    """The tool's own result. None if it was cut short, or a person settled the call instead."""
+    if not isinstance(told, dict) or "excerpt" in told:
+        return None
+    return _result(told["result"]) if "arguments" in told else told  # the arguments were edited
 
 
 async def _stream(

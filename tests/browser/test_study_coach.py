@@ -1,0 +1,151 @@
+"""The study coach as a member uses it, with the offline model."""
+
+import re
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from runs.study.models import WeakPoint
+from runs.study.notes import shelf
+from tests.support.study import SSE_QUESTION, answer_on, remove_pauses, write_note
+
+
+@pytest.fixture
+def page(visit, owner, monkeypatch):
+    remove_pauses(monkeypatch)
+    return visit(owner, "/")
+
+
+def send(page, text):
+    page.get_by_role("textbox", name="Message").fill(text)
+    page.keyboard.press("Enter")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def open_question(page):
+    return page.locator("[data-part=question][data-status=pending]")
+
+
+def answer(page, asked, text):
+    expect(open_question(page)).to_contain_text(asked)
+    page.get_by_role("textbox", name="Your answer").fill(text)
+    press(page, "Answer")
+
+
+def pending_card(page):
+    return page.locator(".approval[data-status=pending]")
+
+
+def review(tab, page, expected):
+    """Approve the card that the member's page shows, after reading it as the reviewer."""
+    expect(pending_card(page)).to_contain_text(expected)
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+    tab.goto(f"/approvals/{pending_card(page).get_attribute('data-approval')}/")
+    expect(pending_card(tab)).to_contain_text(expected)
+    press(tab, "Approve")
+
+
+def test_an_interview_survives_a_refresh_and_ends_in_a_report_card(page):
+    press(page, "Give me a mock interview")
+    open_question(page).get_by_role("button", name="Streaming").click()
+    expect(open_question(page)).to_contain_text(f"Question 1 of 3: {SSE_QUESTION}")
+    clock = open_question(page).locator("time")
+    deadline = clock.get_attribute("datetime")
+    page.reload()
+    expect(clock).to_have_attribute("datetime", deadline)
+    expect(clock).to_have_text(re.compile(r"^\d+:\d\d$"))
+
+    answer(page, "Question 1", "SSE goes in one direction over HTTP; a socket needs an upgrade")
+    answer(page, "can also carry […] frames", "binary")
+    answer(page, "Question 2", "If the client listens: EventSource, with POST for commands")
+    answer(page, "Question 3", "It <b>buffers</b>")
+    answer(page, "Follow-up", "No idea")
+
+    card = page.locator(".study-report")
+    expect(card.get_by_role("progressbar", name="Mastery of Streaming")).to_have_attribute(
+        "value", "78"
+    )
+    card.get_by_text("Evidence").click()
+    expect(card.locator("blockquote").nth(3)).to_have_text("It <b>buffers</b>")
+    press(page, "Approve")
+    expect(page.get_by_text("Saved to your weak points")).to_be_visible()
+    expect(page.locator("#study-topics details[open]")).to_contain_text("Give me a mock interview")
+
+    card.get_by_role("link", name="Why does a stream stall").click()
+    expect(page.locator(":target")).to_contain_text("A proxy may buffer")
+    assert WeakPoint.objects.get().text == "Why does a stream stall behind a proxy?"
+
+
+def test_a_weak_point_is_edited_saved_and_undone(page):
+    send(page, "Save a weak point: jitter")
+    press(page, "Edit")
+    pending_card(page).get_by_label("Topic").fill("Retries")
+    press(page, "Save and approve")
+    expect(page.get_by_text("Saved to your weak points")).to_be_visible()
+    assert list(WeakPoint.objects.values_list("topic", "text")) == [("Retries", "jitter")]
+    press(page, "Undo")
+    press(page, "Approve")
+    expect(page.get_by_text("Undone", exact=True)).to_be_visible()
+    assert not WeakPoint.objects.exists()
+
+
+def test_publishing_is_asked_again_if_the_note_changes_and_can_be_undone(
+    page, visit, owner, reviewer, teammate
+):
+    page.get_by_role("link", name="Notes", exact=True).click()
+    page.get_by_text("Upload files").click()
+    content = "\ufeff# Bread\r\n\r\nUse a starter.\r\n".encode()
+    file = {"name": "bread.md", "mimeType": "text/markdown", "buffer": content}
+    page.get_by_label("Markdown or text files").set_input_files(file)
+    press(page, "Upload")
+    page.get_by_role("link", name="Bread", exact=True).click()
+    page.get_by_role("link", name="Ask the coach to publish it").click()
+    page.get_by_role("textbox", name="Message").press("Enter")
+    expect(pending_card(page)).to_contain_text("Use a starter.")
+
+    note = shelf.own_notes(owner).get()
+    note.body = "Use sawdust."
+    shelf.save_note(note)
+    tab = visit(reviewer, None)
+    review(tab, page, "Use a starter.")
+    expect(pending_card(page)).to_contain_text("Use sawdust.")
+    assert shelf.search(teammate, "sawdust", 1) == []
+    review(tab, page, "Use sawdust.")
+    expect(page.get_by_text("Everyone can now read")).to_be_visible()
+    assert len(shelf.search(teammate, "sawdust", 1)) == 1
+
+    press(page, "Undo")
+    review(tab, page, "Undo: Publish")
+    expect(page.get_by_text("Undone", exact=True)).to_be_visible()
+    assert shelf.search(teammate, "sawdust", 1) == []
+
+
+def test_the_report_is_mailed_as_the_reviewer_read_it_and_cannot_be_undone(
+    page, visit, owner, reviewer, settings, mailoutbox
+):
+    settings.EMAIL_URL = "consolemail://"
+    answer_on(owner, SSE_QUESTION, "Plain HTTP & an upgrade")
+    press(page, "Email my report card")
+    answer(page, "Which address", "coach@example.com")
+    review(visit(reviewer, None), page, "> Plain HTTP & an upgrade")
+    expect(page.get_by_text("Your report card was sent")).to_be_visible()
+    expect(page.get_by_text("Done, cannot be undone")).to_be_visible()
+    [mail] = [mail for mail in mailoutbox if mail.to == ["coach@example.com"]]
+    assert "Streaming: 50%" in mail.body
+    assert "> Plain HTTP & an upgrade" in mail.body
+
+
+def test_notes_are_exported_with_progress_and_without_those_of_others(page, owner, teammate):
+    note = write_note(owner)
+    write_note(teammate, title="Secret")
+    press(page, "Export my notes")
+    expect(page.locator("[data-part=progress]")).to_contain_text("Packing notes")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="notes.zip").click()
+    with zipfile.ZipFile(download.value.path()) as archive:
+        assert len(archive.namelist()) == 5
+        assert note.body in archive.read(f"baking/bread-{note.pk}.md").decode()

@@ -1,0 +1,141 @@
+"""The coach on a real worker, with the offline model and with a scripted provider."""
+
+import json
+import socket
+
+import pytest
+from django.utils import translation
+from tests.support.provider import call, say
+from tests.support.runs import decide, messages, pending, start, tools, wait_for
+
+from runs import actions
+from runs.agents import agents
+from runs.log.parts import DataPart, QuestionPart, SourcePart, ToolPart
+from runs.study.models import Attempt, WeakPoint
+from runs.study.offline.intents import intent_of
+from tests.support.study import SSE_QUESTION, answer_on, passage_called, remove_pauses, write_note
+
+
+@pytest.fixture
+def coach(worker, owner, monkeypatch):
+    remove_pauses(monkeypatch)
+    return lambda prompt, **options: start(owner, prompt, agent="study", **options)
+
+
+def open_questions(state):
+    return [part for part in state.all(QuestionPart) if part.status == "pending"]
+
+
+def reply(run, user, text):
+    [question] = open_questions(wait_for(run, open_questions))
+    actions.answer_question(run.id, question.id, text, actor=user)
+    return question.text
+
+
+def last_words(run):
+    return messages(wait_for(run, "completed"))[-1][1]
+
+
+@pytest.mark.parametrize("language", ["en", "zh-hans"])
+def test_the_suggestions_lead_to_each_feature(language):
+    with translation.override(language):
+        intents = [intent_of(str(text)) for text in agents()["study"].suggestions]
+    assert intents == ["question", "interview", "report", "publish", "email", "export"]
+
+
+def test_the_answer_quotes_and_cites_the_members_own_note(coach, owner):
+    note = write_note(owner, "# 酵头\n酵头每天都要喂面粉。")
+    state = wait_for(coach("酵头要怎么喂？"), pending)
+    assert "> 酵头每天都要喂面粉。" in messages(state)[0][1]
+    assert [source.url for source in state.all(SourcePart)] == [
+        note.passages.get().get_absolute_url()
+    ]
+
+
+def test_it_says_so_when_the_notes_have_nothing(coach):
+    assert "Nothing in the notes matches that" in last_words(coach("zebra migration"))
+
+
+def test_a_weak_point_is_offered_only_on_the_first_question_and_rejecting_saves_none(coach, owner):
+    run = coach(SSE_QUESTION)
+    decide(*pending(wait_for(run, pending)), owner, "reject")
+    assert last_words(run) == "Nothing was saved."
+    later = coach("What is backpressure?", conversation_id=run.conversation_id)
+    assert tools(wait_for(later, "completed")) == [("search_notes", "completed")]
+    assert not WeakPoint.objects.exists()
+
+
+def test_undo_keeps_a_weak_point_that_was_saved_earlier(coach, owner, provider):
+    WeakPoint.objects.create(user=owner, topic="T", text="old", saved_by="earlier")
+    provider.script(call("save_weak_points", topic="T", points=["old", "new", "new"]), say("Ok."))
+    run = coach("Save them")
+    decide(*pending(wait_for(run, pending)), owner)
+    [saved] = wait_for(run, "completed").effects
+    assert WeakPoint.objects.count() == 2
+    actions.undo_call(run.id, saved.id, actor=owner)
+    decide(*pending(wait_for(run, pending)), owner)
+    wait_for(run, lambda state: state.effects[0].undo == "undone")
+    assert WeakPoint.objects.get().text == "old"
+
+
+def test_an_interview_in_chinese_follows_up_on_what_was_missed(coach, owner):
+    run = coach("来一场关于流式传输的模拟面试，1 道题")
+    assert "SSE 和 WebSocket 有什么区别？" in reply(
+        run, owner, "SSE 是单向的 HTTP，WebSocket 要升级"
+    )
+    assert "还能传[…]帧" in reply(run, owner, "二进制")
+    [card] = wait_for(run, "completed").all(DataPart)
+    assert [(topic["topic"], topic["mastery"]) for topic in card.value["topics"]] == [
+        ("流式传输", 100)
+    ]
+
+
+def test_an_interview_ends_when_the_time_runs_out_twice(coach):
+    assert "end of the interview" in last_words(coach("Interview me on Agents, 1 second each"))
+    assert list(Attempt.objects.values_list("score", flat=True)) == [0, 0]
+
+
+def test_a_models_grade_is_marked_and_the_evidence_stays_the_members_own(coach, owner, provider):
+    def grade(request):
+        attempt_id = json.loads(request["messages"][-1]["content"])["attempt_id"]
+        return call("grade_answer", attempt_id=attempt_id, score=90, feedback="Right idea.")
+
+    asked = call("ask_question", passage_id=passage_called(SSE_QUESTION).pk, question="Compare.")
+    provider.script(asked, grade, call("show_report"), say("You said something else."))
+    run = coach("Interview me")
+    reply(run, owner, "Simplex against duplex")
+    [card] = wait_for(run, "completed").all(DataPart)
+    [evidence] = card.value["topics"][0]["evidence"]
+    assert (evidence["score"], evidence["feedback"]) == (90, "Right idea.")
+    assert evidence["exchanges"] == [{"question": "Compare.", "answer": "Simplex against duplex"}]
+
+
+def test_a_model_cannot_reach_the_notes_or_answers_of_someone_else(coach, teammate, provider):
+    note = write_note(teammate)
+    attempt = answer_on(teammate, SSE_QUESTION, "http")
+    provider.script(
+        call("publish_note", note_id=note.pk),
+        call("ask_question", passage_id=note.passages.get().pk, question="?"),
+        call("export_notes", topic=note.topic),
+        call("grade_answer", attempt_id=attempt.pk, score=0, feedback="No."),
+        say("Sorry."),
+    )
+    assert [status for _, status in tools(wait_for(coach("Go"), "completed"))] == ["failed"] * 4
+
+
+def test_without_mail_settings_it_says_so_before_a_reviewer_is_asked(coach, owner):
+    answer_on(owner, SSE_QUESTION, "http")
+    assert "EMAIL" in last_words(coach("Email my report card to a@example.com"))
+
+
+def test_a_mail_server_that_is_down_is_a_plain_failure(coach, owner, reviewer, settings):
+    answer_on(owner, SSE_QUESTION, "http")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        settings.EMAIL_HOST, settings.EMAIL_PORT = closed.getsockname()
+        settings.EMAIL_URL = f"smtp://127.0.0.1:{settings.EMAIL_PORT}"
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        run = coach("Email my report card to a@example.com")
+        decide(*pending(wait_for(run, pending)), reviewer)
+        [tool] = wait_for(run, "completed").all(ToolPart)
+    assert "nothing was sent" in tool.error
