@@ -8,10 +8,11 @@ from runs.study.models import WeakPoint
 from tests.support.study import SSE_QUESTION, passage_called
 
 
-def test_the_first_person_signs_up_asks_refreshes_and_saves_a_weak_point_once(serve, visit):
+def test_the_first_person_signs_up_asks_refreshes_and_saves_a_weak_point_once(serve, browser):
     server = serve()
     [link] = re.findall(r"http\S+/setup/\S+", server.output)
-    page = visit(None, link, url=server.url)
+    page = browser.new_page()
+    page.goto(link)
     page.get_by_label("Username").fill("newcomer")
     for field in page.locator("input[type=password]").all():
         field.fill("correct horse battery staple")
