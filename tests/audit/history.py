@@ -11,10 +11,12 @@ from unittest import mock
 from asgiref.sync import async_to_sync
 from django.core.management import CommandError, call_command
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from approvals.hashing import hash_plan
 from approvals.models import Approval, Decision
+from runs.audit import urls
 from runs.log import events as e
 from runs.log.append import locked, new_log
 from runs.models import Conversation, Event, Run, ToolCall
@@ -150,6 +152,13 @@ def rewrite(run, at_seq, **columns):
 def edit(run, seq, **data):
     stored = json.loads(Event.objects.get(run=run, seq=seq).data)
     rewrite(run, seq, data=json.dumps(stored | data))
+
+
+def every_page(run):
+    for pattern in urls.urlpatterns:
+        if pattern.name.startswith("audit_"):
+            values = {"run_id": run.id, "seq": 1}
+            yield reverse(pattern.name, args=[values[name] for name in pattern.pattern.converters])
 
 
 def command(*arguments):

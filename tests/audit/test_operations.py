@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -9,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from runs.audit import counters, tally
 from runs.audit.figures import Distribution
 from runs.audit.measures import Histogram
+from runs.audit.prometheus import exposition
 from runs.log import events
 from runs.log.append import locked
 from runs.log.fold import Refused
@@ -177,3 +179,9 @@ def test_the_quota_counts_only_ones_own_tokens_of_today(owner, teammate, setting
         say(log, "Continued today")
     with pytest.raises(TooMany, match="today's 240 tokens"):
         check_quota(owner.id)
+
+
+def test_the_docs_list_exactly_the_metrics(settings):
+    docs = (settings.BASE_DIR / "docs" / "operations.md").read_text()
+    served = re.findall(r"# TYPE countersign_(\w+) (\w+)", exposition().decode())
+    assert set(re.findall(r"^\| `(\w+)` \| (\w+) \|", docs, re.MULTILINE)) == set(served)

@@ -1,14 +1,12 @@
 from datetime import UTC, datetime
 
 import pytest
-from django.urls import reverse
 
-from runs.audit import urls
 from runs.audit.timeline import WORDINGS
 from runs.audit.views import paging
 from runs.log.events import PAYLOADS
 from runs.models import Event, Trace
-from tests.audit.history import answered, clock, edit, failed, refunded, rewrite, undo
+from tests.audit.history import answered, clock, edit, every_page, failed, refunded, rewrite, undo
 
 pytestmark = pytest.mark.django_db
 NEW_YEAR = datetime(2026, 1, 1, 23, 59, tzinfo=UTC)
@@ -16,13 +14,6 @@ NEW_YEAR = datetime(2026, 1, 1, 23, 59, tzinfo=UTC)
 
 def listed(staff, path="/audit/", **query):
     return staff.get(path, query).context["page"].rows
-
-
-def every_page(run):
-    for pattern in urls.urlpatterns:
-        if pattern.name.startswith("audit_"):
-            values = {"run_id": run.id, "seq": 1}
-            yield reverse(pattern.name, args=[values[name] for name in pattern.pattern.converters])
 
 
 def test_only_auditors_get_in_and_they_change_nothing(client, run, owner, reviewer, auditor):

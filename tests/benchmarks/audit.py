@@ -18,7 +18,7 @@ from pathlib import Path
 import django
 import psutil
 
-WORDS = ["order", "refund", "invoice", "customer", "delivery", "late", "please", "check", "the", "of", "why", "退款", "订单", "客户"]
+WORDS = ["order", "refund", "invoice", "customer", "late", "please", "the", "退款", "订单"]
 PAGES = [
     "/audit/",
     "/audit/?user=member7",

@@ -1,0 +1,63 @@
+"""An admin's first minutes, and an auditor's work, in Chromium."""
+
+from playwright.sync_api import expect
+
+from runs.accounts.links import setup_link
+from runs.audit.figures import Figures
+from runs.audit.measures import BROWSER_COUNTS
+from tests.audit.history import command, failed, refunded
+from tests.support.runs import until
+
+
+def create_account(page, name):
+    page.get_by_label("Username").fill(name)
+    page.get_by_label("Password", exact=True).fill("a long phrase")
+    page.get_by_label("Password confirmation").fill("a long phrase")
+    page.get_by_role("button", name="Create account").click()
+
+
+def test_the_first_admin_invites_an_auditor_who_gets_in(visit, site):
+    admin = visit(None, setup_link(site.url))
+    create_account(admin, "admin")
+    admin.goto("/people/?role=auditor")
+    admin.get_by_role("button", name="Create invitation link").click()
+    auditor = visit(None, admin.get_by_label("Send this link").input_value())
+    create_account(auditor, "auditor")
+    auditor.get_by_role("link", name="History").click()
+    expect(auditor.get_by_text("Nothing on record yet")).to_be_visible()
+
+
+def test_an_auditor_filters_reads_replays_and_exports(visit, owner, reviewer, auditor):
+    refunded(owner, reviewer)
+    failed(owner, prompt="Something else")
+    page = visit(auditor, "/audit/")
+    page.get_by_label("Reviewer").select_option("reviewer")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export verifiable log").click()
+    assert "Checked 1 runs and 18 events" in command("verify", download.value.path())[1]
+
+    page.get_by_role("link", name="Refund order 7").click()
+    page.get_by_text("reviewer signed plan").click()
+    expect(page.locator("#event-7 pre")).to_contain_text('"decision": "approve"')
+    page.locator("#event-7").get_by_role("link", name="Replay at this point").click()
+    frame = page.locator("#frame")
+    expect(frame).to_contain_text("Event 7 of 18")
+    page.get_by_role("slider").fill("14")
+    expect(frame).to_contain_text("twelve")
+    expect(frame).not_to_contain_text("dollars")
+    page.get_by_role("button", name="Next event").click()
+    expect(frame).to_contain_text("twelve dollars.")
+    assert page.url.endswith("?seq=15")
+
+
+def test_a_tab_reports_its_reconnects_when_it_is_left(visit, site, owner, agent, provider):
+    page = visit(owner, None)
+    with page.expect_websocket() as opened:
+        page.goto(failed(owner, agent="test").get_absolute_url())
+    with page.expect_websocket():
+        site.drop_connections()
+    assert opened.value.is_closed()
+    page.goto("/password/")
+    until(lambda: Figures().total(BROWSER_COUNTS["reconnect_attempts"]))
