@@ -44,13 +44,15 @@ admin = _person("admin", roles.ADMIN)
 
 
 @pytest.fixture
-def provider(settings, monkeypatch):
+def provider(settings, monkeypatch, daphne):
     """A scripted model server, set as the configured model."""
     server = Provider()
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     settings.COUNTERSIGN_MODEL = "openai-chat:test"
     configured_model.cache_clear()
     yield server
+    if configured_model.cache_info().currsize:
+        daphne.call(configured_model(settings.COUNTERSIGN_MODEL).client.close())
     configured_model.cache_clear()
     server.shutdown()
     server.server_close()

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import connection, transaction
+from django.db.models import F
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -25,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 # Sent with `run_id` when the fold refuses an event. That is a fault in the writer.
 event_refused = Signal()
+
+ROWS_PER_STATEMENT = 2000  # SQLite takes 32,766 parameters
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
@@ -138,43 +142,34 @@ def append_texts(texts: Sequence[Text]) -> list[Text]:
             )
         if events:
             _insert(events)
-            with connection.cursor() as cursor:
-                cursor.executemany(
-                    "UPDATE runs_run SET last_seq = %s WHERE id = %s",
-                    [(event.seq, _key(event)) for event in events],
-                )
+            advanced = Run.objects.filter(id__in=[event.run_id for event in events])
+            advanced.update(last_seq=F("last_seq") + 1)
             publish(pushes)
         states.keep(kept)
     return list(by_run.values())
 
 
 def _insert(events: Sequence[Event]) -> None:
-    # Plain SQL, because building a model instance costs more than storing its row.
-    adapt = connection.ops.adapt_datetimefield_value
+    """Plain SQL, because building a model instance costs more than storing its row.
+
+    One statement, because the driver gives up the GIL for each, and may wait long to get it back.
+    """
+    if len(events) > ROWS_PER_STATEMENT:
+        _insert(events[:ROWS_PER_STATEMENT])
+        return _insert(events[ROWS_PER_STATEMENT:])
+    adapt = cache(connection.ops.adapt_datetimefield_value)
+    values: list[Any] = []
+    for event in events:
+        run_key = event.run_id.replace("-", "")  # as SQLite stores it; PostgreSQL reads it too
+        values += (run_key, event.seq, event.v, event.type, adapt(event.at), event.actor)
+        values += (_encode(event.data), event.hash, event.signature)
+    rows = ", ".join(["(%s, %s, %s, %s, %s, %s, %s, %s, %s)"] * len(events))
     with connection.cursor() as cursor:
-        cursor.executemany(
+        cursor.execute(
             "INSERT INTO runs_event (run_id, seq, v, type, at, actor, data, hash, signature)"
-            " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
-            [
-                (
-                    _key(event),
-                    event.seq,
-                    event.v,
-                    event.type,
-                    adapt(event.at),
-                    event.actor,
-                    _encode(event.data),
-                    event.hash,
-                    event.signature,
-                )
-                for event in events
-            ],
+            f" VALUES {rows}",
+            values,
         )
-
-
-def _key(event: Event) -> str:
-    """The run's id as SQLite stores it. PostgreSQL reads this form too."""
-    return event.run_id.replace("-", "")
 
 
 def _columns(run: Run) -> dict[str, Any]:

@@ -10,13 +10,13 @@ from pydantic_ai.models import Model, infer_model
 
 from runs.agents import AgentSetup
 from runs.refusals import Conflict
-from runs.worker.chat_streams import adopt
+from runs.worker.streams.hook import filter_streams, pace_streams
 
 
 def model_for(setup: AgentSetup) -> Model | None:
     """None where the agent has a model of its own."""
     if isinstance(setup.agent.model, Model):
-        adopt(setup.agent.model)
+        filter_streams(setup.agent.model)
     if setup.agent.model or setup.agent.root_capability.get_model():
         return None
     if settings.COUNTERSIGN_MODEL:
@@ -39,5 +39,6 @@ def configured_model(name: str) -> Model:
         raise ImproperlyConfigured(f"COUNTERSIGN_MODEL={name} cannot be used: {error}") from error
     if hasattr(client := getattr(model, "client", None), "max_retries"):
         client.max_retries = 0  # type: ignore[union-attr]  # the driver retries, visibly
-    adopt(model)
+    filter_streams(model)
+    pace_streams(model)
     return model

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Collection
-from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -19,6 +18,7 @@ from pydantic_ai import (
     ThinkingPart,
     ToolCallPart,
 )
+from pydantic_ai.models.openai import OpenAIChatModel
 
 from runs.log import events
 from runs.log.append import Log
@@ -26,10 +26,12 @@ from runs.log.storable import storable, storable_text
 from runs.models import ToolCall
 from runs.worker import endings, ledger
 from runs.worker.claims import Claim, Lost
+from runs.worker.streams.tap import Tap, current_tap
 from runs.worker.writer import Writer
 
 MAX_TEXT_CHARACTERS = 2_000_000
 MAX_CALLS = 200
+SILENCE_PRECISION_SECONDS = 1.0  # moving the timer for every chunk would cost more than the chunk
 
 
 class SilentProvider(Exception):
@@ -46,7 +48,10 @@ class Response:
         self._claim = claim
         self._writer = writer
         self._run = run
-        self._message_id = ""
+        self._message_id = str(uuid4())
+        self._first_text = ""  # committed at once; the rest waits for the window
+        self._silence = asyncio.timeout(settings.COUNTERSIGN_MODEL_TIMEOUT)
+        self._heard_at = 0.0
         self._length = 0
         self._half_pair = ""
         self._announced: dict[int, events.ToolRequested] = {}
@@ -54,21 +59,26 @@ class Response:
         self._step: events.StepCompleted | None = None
 
     async def stream(self, node: ModelRequestNode[Any, Any]) -> None:
-        limit = settings.COUNTERSIGN_MODEL_TIMEOUT
-        clock = asyncio.get_running_loop().time
+        tap = Tap(self._add_text, self._writer.window.closing, allowed=self._is_unobserved())
+        token = current_tap.set(tap)
         try:
-            async with asyncio.timeout(limit) as silence, node.stream(self._run.ctx) as stream:
+            async with self._silence, node.stream(self._run.ctx) as stream:
                 async for event in stream:
-                    silence.reschedule(clock() + limit)
+                    self._heard()
                     match event:
                         case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                            await self._add_text(text)
+                            self._add_text(tap.unlogged(text))
                         case PartStartEvent(part=TextPart(content=text)):
-                            await self._add_text(f"\n\n{text}" if self._length else text)
+                            self._add_text(("\n\n" if self._length else "") + tap.unlogged(text))
                         case PartStartEvent(part=ToolCallPart() as call, index=index):
                             await self._announce(call, index)
+                    if self._first_text and not tap.flowing:
+                        await self._writer.write(self._claim, self._start_message)
+                        tap.flowing = True
         except TimeoutError as error:
             raise SilentProvider from error
+        finally:
+            current_tap.reset(token)
 
     def finish(self, response: ModelResponse, used_ids: Collection[str]) -> None:
         """Make the response fit to store and to send again, and give each call a ledger row."""
@@ -107,28 +117,42 @@ class Response:
         log.append(self._step)
         log.run.crashes = 0
 
-    async def _add_text(self, text: str) -> None:
+    def _is_unobserved(self) -> bool:
+        """Whether none of the agent's own code sees or changes the stream on its way here."""
+        deps = self._run.ctx.deps
+        hooks = deps.root_capability
+        is_hooked = hooks.has_wrap_run_event_stream or hooks.has_on_event
+        return type(deps.model) is OpenAIChatModel and not is_hooked
+
+    def _heard(self) -> None:
+        now = asyncio.get_running_loop().time()
+        if now - self._heard_at > SILENCE_PRECISION_SECONDS and not self._silence.expired():
+            self._heard_at = now
+            limit = settings.COUNTERSIGN_MODEL_TIMEOUT
+            self._silence.reschedule(now + limit + SILENCE_PRECISION_SECONDS)
+
+    def _add_text(self, text: str) -> None:
         if self._claim.broken:
             raise Lost
+        self._heard()
         # Some providers split a surrogate pair between two chunks.
         text, self._half_pair = self._half_pair + text, ""
         if text and "\ud800" <= text[-1] <= "\udbff":
             text, self._half_pair = text[:-1], text[-1]
         text = storable_text(text)
-        if not text or (not self._message_id and text.isspace()):
+        if not text or (not self._length and text.isspace()):
             return
         self._length += len(text)
         if self._length > MAX_TEXT_CHARACTERS:
             raise Runaway
-        if self._message_id:
+        if self._first_text:
             self._writer.text(self._claim, self._message_id, text)
         else:
-            self._message_id = str(uuid4())
-            await self._writer.write(self._claim, partial(self._start_message, text=text))
+            self._first_text = text
 
-    def _start_message(self, log: Log, text: str) -> None:
+    def _start_message(self, log: Log) -> None:
         log.append(events.MessageStarted(message_id=self._message_id))
-        log.append(events.MessageDelta(message_id=self._message_id, text=text))
+        log.append(events.MessageDelta(message_id=self._message_id, text=self._first_text))
 
     async def _announce(self, call: ToolCallPart, index: int) -> None:
         if index in self._announced or self._is_output(call):

@@ -1,21 +1,53 @@
-"""The one clock that paces text. It widens with load, so that more tokens share each commit."""
+"""The one clock that paces reading, committing and sending text, so that their delays do not add up.
+
+It widens with load: more tokens then share each read, each commit and each frame.
+"""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import Future
+import contextvars
+from collections.abc import Awaitable, Callable
 
-SECONDS = 0.05
+NARROWEST_SECONDS = 0.05
+WIDEST_SECONDS = 0.14
+SECONDS_PER_STREAM = 0.0015
+# The turns of the loop that it takes to resume a socket, read it, and queue its text.
+TURNS_TO_READ = 4
 
 
 class Window:
-    def __init__(self, commit: Callable[[], Future[None] | None]) -> None:
+    def __init__(self, commit: Callable[[], Awaitable[int]]) -> None:
+        """`commit` stores the queued text, and returns the number of runs that had some."""
         self._commit = commit
-        self._timer: asyncio.TimerHandle | None = None
+        self._readers: list[asyncio.Future[None]] = []
+        self._wanted = False
+        self._task: asyncio.Task[None] | None = None
 
     def open(self) -> None:
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(SECONDS, self._close)
+        """See to it that there is another commit."""
+        self._wanted = True
+        if self._task is None:
+            self._task = asyncio.create_task(self._tick(), context=contextvars.Context())
 
-    def _close(self) -> None:
-        self._timer = None
-        self._commit()
+    def closing(self) -> Awaitable[None]:
+        """Done just before the next commit, which is the moment to read."""
+        self.open()
+        self._readers.append(asyncio.get_running_loop().create_future())
+        return self._readers[-1]
+
+    async def _tick(self) -> None:
+        clock = asyncio.get_running_loop().time
+        streams, began = 0, clock()
+        try:
+            while self._wanted:
+                width = min(max(streams * SECONDS_PER_STREAM, NARROWEST_SECONDS), WIDEST_SECONDS)
+                await asyncio.sleep(began + width - clock())
+                began, self._wanted = clock(), False
+                readers, self._readers = self._readers, []
+                for reader in readers:
+                    if not reader.done():
+                        reader.set_result(None)
+                for _ in range(TURNS_TO_READ):
+                    await asyncio.sleep(0)
+                streams = await self._commit()
+        finally:
+            self._task = None

@@ -1,6 +1,5 @@
 """A worker's one thread for writes. It keeps their order, fences them, and batches text."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -39,15 +38,17 @@ class Writer:
         Raises Lost past the fence, and Halted after Stop unless `stopping` allows that.
         """
         _, text = self._texts.pop(claim.run_id, (claim, None))
-        return await asyncio.wrap_future(self.thread.submit(_fenced, claim, change, text, stopping))
+        return await self.thread.run(_fenced, claim, change, text, stopping)
 
     def post(self, claim: Claim, change: Callable[[Log], None]) -> None:
         """Queue `change` from any thread, without waiting. It is dropped past the fence."""
         self.thread.submit(_fenced, claim, change, None, True).add_done_callback(_log_failure)
 
-    def _flush(self) -> Future[None] | None:
+    async def _flush(self) -> int:
         batch, self._texts = list(self._texts.values()), {}
-        return self.thread.submit(_commit_texts, batch) if batch else None
+        if batch:
+            await self.thread.run(_commit_texts, batch)
+        return len(batch)
 
 
 def _fenced(claim: Claim, change: Callable[[Log], T], text: Text | None, stopping: bool) -> T:

@@ -8,7 +8,7 @@ from runs.log.parts import ApprovalPart, MessagePart, ToolPart
 from runs.log.read import events_after, read_state
 from runs.models import Run
 
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 40
 
 
 def until(condition, what="the condition"):

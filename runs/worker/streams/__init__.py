@@ -1,0 +1,1 @@
+"""The fast path for OpenAI-compatible chat streams. Other providers take pydantic-ai's own."""

@@ -1,0 +1,139 @@
+"""Rewrites a chat stream before the SDK parses it. The message that it describes stays the same.
+
+The SDK and pydantic-ai cost the same for a chunk of one token as for a chunk of a thousand. So
+adjacent chunks that carry nothing but text are merged, and held back while a listener takes it.
+"""
+
+import json
+from typing import Any, Protocol
+
+from pydantic_core import from_json
+
+# What a text-only chunk may carry besides its text and empty fields.
+ENVELOPE = {"id", "object", "created", "model", "system_fingerprint", "service_tier", "obfuscation"}
+
+
+class TextListener(Protocol):
+    def take(self, text: str) -> bool:
+        """Log `text` now, ahead of the SDK, or return False to wait for it there."""
+
+    def expect(self, text: str | None) -> None:
+        """The SDK is being sent a text-only chunk that was not taken, or (None) another kind."""
+
+
+class ChunkFilter:
+    def __init__(self, listener: TextListener | None = None) -> None:
+        self.ended = False  # some servers send only a finish reason, and others only [DONE]
+        self._listener = listener
+        self._rest = b""
+        self._template: dict[str, Any] = {}
+        self._taken: list[str] = []
+        self._fresh: list[str] = []
+        self._call_ids: list[str] = []
+        self._call_at: dict[Any, int] = {}
+
+    def feed(self, data: bytes) -> bytes:
+        """The bytes to pass on, for bytes that may be cut anywhere."""
+        *whole, self._rest = (self._rest + data).replace(b"\r\n", b"\n").split(b"\n\n")
+        out: list[bytes] = []
+        for event in whole:
+            chunk = _parse(event)
+            if text := _only_text(chunk):
+                if self._template.get("id") != chunk.get("id"):
+                    self._release(out)
+                self._template = self._template or chunk
+                self._fresh.append(text)
+            else:
+                self._release(out)
+                out.append(self._pass(event, chunk))
+        if self._fresh:
+            text = "".join(self._fresh)
+            if not out and self._listener and self._listener.take(text):
+                self._taken.append(text)
+                self._fresh.clear()
+            else:
+                self._release(out)
+        return b"".join(out)
+
+    def close(self) -> bytes:
+        out = [self.feed(b"\n\n")] if self._rest.strip() else []
+        self._release(out)
+        return b"".join(out)
+
+    def _release(self, out: list[bytes]) -> None:
+        if not self._template:
+            return
+        if self._listener and self._fresh:
+            self._listener.expect("".join(self._fresh))
+        self._template["choices"][0]["delta"]["content"] = "".join(self._taken + self._fresh)
+        out.append(_event(self._template))
+        self._template, self._taken, self._fresh = {}, [], []
+
+    def _pass(self, event: bytes, chunk: dict[str, Any]) -> bytes:
+        if self._listener and chunk:
+            self._listener.expect(None)
+        self.ended |= _data(event) == b"[DONE]"
+        renumbered = False
+        for choice in _dicts(chunk.get("choices")):
+            self.ended |= bool(choice.get("finish_reason"))
+            for delta in _dicts([choice.get("delta")]):
+                for call in _dicts(delta.get("tool_calls")):
+                    renumbered |= self._renumber(call)
+        return _event(chunk) if renumbered else event + b"\n\n"
+
+    def _renumber(self, call: dict[str, Any]) -> bool:
+        """Some servers give every call the index 0. A name under a new id begins a new call."""
+        index, call_id = call.get("index"), call.get("id")
+        if not isinstance(index, int):
+            return False
+        is_named = any(function.get("name") for function in _dicts([call.get("function")]))
+        known = self._call_at.get(index)
+        if known is None or (is_named and call_id and call_id != self._call_ids[known]):
+            self._call_at[index] = len(self._call_ids)
+            self._call_ids.append(call_id or "")
+        call["index"] = self._call_at[index]
+        return bool(call["index"] != index)
+
+
+def _data(event: bytes) -> bytes:
+    lines = event.split(b"\n")
+    return b"\n".join(line[5:].strip() for line in lines if line.startswith(b"data:"))
+
+
+def _parse(event: bytes) -> dict[str, Any]:
+    """Empty for what is not a JSON object. The SDK gets that as it came, and judges it."""
+    try:
+        chunk = from_json(event.removeprefix(b"data:"))
+    except ValueError:  # several lines, a comment, or half of a surrogate pair
+        try:
+            chunk = json.loads(_data(event))
+        except (ValueError, RecursionError):
+            return {}
+    return chunk if isinstance(chunk, dict) else {}
+
+
+def _only_text(chunk: dict[str, Any]) -> str:
+    try:
+        (choice,) = chunk["choices"]
+        delta = choice["delta"]
+        text = delta["content"]
+    except (KeyError, TypeError, ValueError):
+        return ""
+    for key, value in chunk.items():
+        if value and key not in ENVELOPE and key != "choices":
+            return ""
+    for key, value in choice.items():
+        if value and key != "delta":
+            return ""
+    for key, value in delta.items():
+        if value and key != "content" and key != "role":
+            return ""
+    return text if isinstance(text, str) else ""
+
+
+def _dicts(items: Any) -> list[dict[str, Any]]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _event(chunk: dict[str, Any]) -> bytes:
+    return b"data: %b\n\n" % json.dumps(chunk).encode()

@@ -1,0 +1,49 @@
+"""Lets text reach the log straight from the wire, while that cannot change what is logged."""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+
+
+class Tap:
+    """Compares the wire's text with what pydantic-ai makes of it, and takes over while they agree.
+
+    pydantic-ai still gets all of the text, in one piece, before anything else that follows it.
+    """
+
+    def __init__(
+        self, log: Callable[[str], None], pace: Callable[[], Awaitable[None]], *, allowed: bool
+    ) -> None:
+        self.pace = pace
+        self.flowing = False  # text has been logged, so nothing is gained by reading eagerly
+        self.in_use = False
+        self._log = log
+        self._allowed = allowed
+        self._in_text = False
+        self._expected = ""  # sent to the SDK, and not yet seen coming out
+        self._ahead = 0  # characters logged that pydantic-ai has yet to report
+
+    def take(self, text: str) -> bool:
+        # "<" may open a thinking tag, and only pydantic-ai knows the model's tags.
+        if not (self._allowed and self.flowing and self._in_text) or self._expected or "<" in text:
+            return False
+        self._ahead += len(text)
+        self._log(text)
+        return True
+
+    def expect(self, text: str | None) -> None:
+        self._in_text = text is not None
+        if text and self._allowed:
+            self._expected += text
+
+    def unlogged(self, text: str) -> str:
+        """Of text that pydantic-ai reports, the part that has not been logged already."""
+        skipped = min(self._ahead, len(text))
+        self._ahead -= skipped
+        text = text[skipped:]
+        self._allowed = self._allowed and self._expected.startswith(text)
+        self._expected = self._expected[len(text) :] if self._allowed else ""
+        return text
+
+
+# Set while a response streams. The first chat stream that is opened under it uses it.
+current_tap: ContextVar[Tap | None] = ContextVar("current_tap", default=None)

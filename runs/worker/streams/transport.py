@@ -1,0 +1,81 @@
+"""An HTTP transport that leaves a stream's socket alone until the window closes.
+
+One read then brings all of the window's chunks, and aiohttp splits them in C.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+import aiohttp
+import httpx2
+from yarl import URL
+
+from runs.worker.streams.tap import Tap, current_tap
+
+
+class PacedTransport(httpx2.AsyncBaseTransport):
+    def __init__(self) -> None:
+        self._ssl = httpx2.create_ssl_context()
+        self._session: aiohttp.ClientSession | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._ssl),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,  # httpx2 does it
+        )
+        limits = request.extensions.get("timeout", {})
+        with _httpx_errors():
+            response = await self._session.request(
+                request.method,
+                URL(str(request.url), encoded=True),
+                headers=request.headers.multi_items(),
+                data=await request.aread(),
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(
+                    sock_connect=limits.get("connect"), sock_read=limits.get("read")
+                ),
+            )
+        body = _Body(response, current_tap.get())
+        return httpx2.Response(response.status, headers=response.raw_headers, stream=body)
+
+    async def aclose(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse, tap: Tap | None) -> None:
+        self._response = response
+        self._tap = tap
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with _httpx_errors():
+            while data := await self._response.content.readany():
+                yield data
+                connection = self._response.connection  # None once the body has arrived
+                if self._tap and self._tap.flowing and connection and connection.transport:
+                    socket = connection.transport
+                    socket.pause_reading()
+                    try:
+                        await self._tap.pace()
+                    finally:
+                        socket.resume_reading()
+
+    async def aclose(self) -> None:
+        self._response.close()  # a connection whose body has arrived is back in the pool by now
+
+
+@contextmanager
+def _httpx_errors() -> Iterator[None]:
+    try:
+        yield
+    except aiohttp.ConnectionTimeoutError as error:
+        raise httpx2.ConnectTimeout(str(error)) from error
+    except TimeoutError as error:
+        raise httpx2.ReadTimeout(str(error)) from error
+    except aiohttp.ClientConnectorError as error:
+        raise httpx2.ConnectError(str(error)) from error
+    except aiohttp.ClientError as error:
+        raise httpx2.ReadError(str(error)) from error
