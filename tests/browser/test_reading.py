@@ -15,6 +15,10 @@ pytestmark = pytest.mark.usefixtures("agent")
 TOP = "document.getElementById('scroller').scrollTop"
 
 
+def scroll_up(page):
+    page.evaluate(f"{TOP} -= 1500")
+
+
 def test_typing_stop_and_the_scroll_hold_while_100_kb_stream(visit, owner, provider):
     text = "".join(tokens("mixed", 27_500))
     assert len(text) > 100_000
@@ -51,7 +55,7 @@ def test_earlier_turns_load_on_demand_and_the_page_stays_bounded(visit, owner):
     stage = long_conversation(owner, 110)
     page = visit(owner, stage.path)
     expect(page.locator(".run")).to_have_count(20)
-    chat.eventually(page, lambda: page.evaluate(f"{TOP} = 0") or page.locator(".run#turn-1").count())
+    chat.eventually(page, lambda: scroll_up(page) or page.locator(".run#turn-1").count())
     expect(page.locator("#turn-1")).to_contain_text("Answer 1.")
     expect(button(page, "Show earlier turns")).to_be_hidden()
     assert page.locator(".run").count() <= 60

@@ -41,6 +41,8 @@ export function setUpComposer(turns, { onSend }) {
   function showState() {
     const turn = current();
     form.classList.toggle("busy", Boolean(turn));
+    const question = turn?.querySelector("[data-part=question][data-status=pending]");
+    form.classList.toggle("asking", Boolean(question));
     stop.hidden = !turn;
     stop.disabled = Boolean(turn) && statusOf(turn) === "cancelling";
   }

@@ -1,6 +1,7 @@
 // Follows new text only while the reader is at the bottom, and reaches back for earlier turns.
 
 const PAGE = 20;
+const NEAR_TOP = 400;
 const NEAR_BOTTOM = 48;
 
 export function setUpScrolling(turns, { hasEarlier }) {
@@ -24,6 +25,11 @@ export function setUpScrolling(turns, { hasEarlier }) {
   function reachBack(number = turns.first - PAGE) {
     if (hasEarlier) turns.reachBack(number);
     earlier.hidden = !hasEarlier || turns.first <= 1;
+  }
+
+  function reachBackNearTop() {
+    const isTopDrawn = turns.list.firstElementChild.matches(".run");
+    if (!earlier.hidden && isTopDrawn && scroller.scrollTop < NEAR_TOP) reachBack();
   }
 
   // By direction, since text that grows also takes the bottom away from the reader.
@@ -53,9 +59,7 @@ export function setUpScrolling(turns, { hasEarlier }) {
   keepUp();
 
   earlier.addEventListener("click", () => reachBack());
-  const top = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && reachBack(), {
-    root: scroller,
-  });
-  top.observe(earlier);
+  scroller.addEventListener("scroll", reachBackNearTop);
+  turns.list.addEventListener("run:changed", reachBackNearTop);
   return { follow };
 }

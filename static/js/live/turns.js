@@ -77,7 +77,8 @@ export class Turns {
     while (this.last < numberOf(fresh)) this.list.append(this.#placeholder(this.last + 1));
     const hollow = this.list.querySelector(`#${fresh.id}.hollow`);
     if (!hollow) return null;
-    this.#holdingStill(() => this.#exchange(hollow, fresh));
+    if (hollow.nextElementSibling) this.#holdingStill(() => this.#exchange(hollow, fresh));
+    else this.#exchange(hollow, fresh);
     activate(fresh);
     this.#trim();
     return fresh;
@@ -131,11 +132,16 @@ export class Turns {
 
   /** Keeps the turn being read where it is. Browsers' own anchoring fails at the very top. */
   #holdingStill(change) {
-    const top = this.scroller.getBoundingClientRect().top;
-    const anchor = this.filled.find((turn) => turn.getBoundingClientRect().bottom > top);
-    const before = anchor?.getBoundingClientRect().top;
+    const view = this.scroller.getBoundingClientRect();
+    const visible = [...this.list.children].filter((turn) => {
+      const { top, bottom } = turn.getBoundingClientRect();
+      return bottom > view.top + 1 && top < view.bottom;
+    });
+    const anchor = visible.find((turn) => turn.dataset.run) ?? visible[0];
+    const topOfAnchor = () => document.getElementById(anchor?.id)?.getBoundingClientRect().top;
+    const before = topOfAnchor();
     change();
-    const moved = anchor ? anchor.getBoundingClientRect().top - before : 0;
+    const moved = topOfAnchor() - before;
     if (moved) this.scroller.scrollTop += moved;
   }
 }
