@@ -60,9 +60,8 @@ def changes(old: Plan, new: Plan) -> list[Change]:
     for name in old.arguments | new.arguments:
         before, after = _literal(old.arguments, name), _literal(new.arguments, name)
         if before != after:
-            values = old.arguments.get(name), new.arguments.get(name)
-            if isinstance(values[0], str) and isinstance(values[1], str):
-                before, after = values
+            if before.startswith('"') and after.startswith('"'):  # text reads better as it is
+                before, after = old.arguments[name], new.arguments[name]
             found.append(_change(name, before, after))
     for label, before, after in zip(_labels(), _wording(old), _wording(new), strict=True):
         if before != after:

@@ -8,6 +8,7 @@ from django.db.models import Q
 from approvals import access, actions, notifications, records
 from approvals.hashing import hash_plan
 from approvals.models import Approval, State
+from runs.arguments import secrets_of
 from runs.gate import Proposal, Verdict
 from runs.log.append import Log
 from runs.log.events import Signers
@@ -82,7 +83,7 @@ def _repeats_a_refused_call(call: ToolCall, proposal: Proposal) -> bool:
         if _same(earlier.given, call.given) or _same(earlier.arguments, call.arguments):
             return True
         # An edit has overwritten what the model asked for, but the first plan still has it.
-        if earlier.edited and not call.secret:
+        if earlier.edited and secrets_of(earlier) == secrets_of(call):
             first = earlier.approvals.get(version=1)
             if first.plan.arguments == proposal.plan.arguments:
                 return True

@@ -13,13 +13,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from django_htmx.middleware import HtmxDetails
-from runs.accounts.guards import SignedInRequest
 
 from approvals import access, actions
 from approvals.editing import EditForm
 from approvals.inbox import InboxFilter
 from approvals.models import Approval
 from approvals.news import news_for
+from runs.accounts.guards import SignedInRequest
 from runs.log.parts import ApprovalPart, RunState, ToolPart
 from runs.log.read import read_state
 from runs.refusals import Invalid
