@@ -98,9 +98,10 @@ def _field(described: Any, root: Schema, value: Any) -> forms.Field:
         values = schema.get("enum", [True, False])
         field = _choice([*values, None] if is_nullable else values, value)
     elif kind == "integer":
-        field = forms.IntegerField(initial=value)
+        # Not a number input: that changes under the mouse wheel, and sends a typo as nothing.
+        field = forms.IntegerField(initial=value, widget=forms.TextInput)
     elif kind == "number":
-        field = forms.FloatField(initial=value)
+        field = forms.FloatField(initial=value, widget=forms.TextInput)
     elif kind == "string":
         field = _text(value, is_nullable)
     elif kind == "array" and _holds_lines(_resolve(schema.get("items"), root), value):

@@ -23,7 +23,7 @@ document.addEventListener("htmx:load", ({ target }) => {
 // A screen reader hears it when somebody else decides first.
 document.getElementById("review")?.addEventListener("htmx:afterSwap", () => {
   const status = document.getElementById("review-status");
-  const text = document.querySelector("[data-announce]")?.textContent ?? "";
+  const text = document.querySelector("[data-standing]")?.textContent ?? "";
   if (status.textContent !== text) status.textContent = text;
 });
 

@@ -62,7 +62,7 @@ def test_a_member_and_two_reviewers_see_each_others_moves_at_once(
     first.keyboard.press("a")
     first.keyboard.press("Enter")
 
-    expect(second.locator("[data-announce]")).to_contain_text("The action has run.")
+    expect(second.locator("[data-standing]")).to_contain_text("The action has run.")
     expect(member.locator(".prose").last).to_contain_text("Paid plumber")
     expect(first).to_have_title(re.compile("^Approval"))
     assert desk.paid == [("plumber", LARGE + 1)]
@@ -134,5 +134,5 @@ def test_a_reviewer_settles_an_unknown_outcome_from_the_inbox(desk, visit, owner
     page.locator(".unsettled").get_by_role("link", name="Wire money").click()
     expect(page.locator("#review")).to_contain_text(approval.plan.call_id)
     button(page, "It happened").click()
-    expect(page.locator("[data-announce]")).to_contain_text("The action has run.")
+    expect(page.locator("[data-standing]")).to_contain_text("The action has run.")
     assert "it took effect" in answer(run)
