@@ -54,7 +54,7 @@ def note(request: HttpRequest, note_id: int) -> HttpResponse:
 def write(request: HttpRequest, note_id: int | None = None) -> HttpResponse:
     user = _member(request)
     found = get_object_or_404(shelf.own_notes(user), pk=note_id) if note_id else Note(owner=user)
-    form = NoteForm(request.POST or None, instance=found)
+    form = NoteForm(request.POST or None, instance=found, label_suffix="")
     if form.is_valid():
         return redirect(shelf.save_note(form.instance) if form.has_changed() else found)
     context = {"form": form, "note": found, "topics": shelf.topics(user, shelf.language_of())}

@@ -46,6 +46,7 @@ def test_the_suggestions_lead_to_each_feature(language):
 def test_the_answer_quotes_and_cites_the_members_own_note(coach, owner):
     note = write_note(owner, "# 酵头\n酵头每天都要喂面粉。")
     state = wait_for(coach("酵头要怎么喂？"), pending)
+    assert messages(state)[0][1].startswith("笔记中最相关的")
     assert "> 酵头每天都要喂面粉。" in messages(state)[0][1]
     assert [source.url for source in state.all(SourcePart)] == [
         note.passages.get().get_absolute_url()

@@ -81,9 +81,10 @@ def test_headings_start_passages_except_inside_code():
     ]
 
 
-def test_a_long_section_is_cut_between_paragraphs_and_loses_nothing():
-    text = "\n\n".join(f"Paragraph {number}. " * 10 for number in range(40))
+@pytest.mark.parametrize("between", ["\n\n", "\n"])
+def test_a_long_section_is_cut_between_paragraphs_and_loses_nothing(between):
+    text = between.join(f"Paragraph {number}. " * 10 for number in range(40))
     found = sections(f"# Long\n{text}")
-    assert max(len(section.text) for section in found) < 2 * PASSAGE_LENGTH
-    assert "\n\n".join(section.text for section in found) == text
+    assert max(len(section.text) for section in found) <= PASSAGE_LENGTH + len(between)
+    assert between.join(section.text for section in found) == text
     assert [section.continues for section in found[:2]] == [False, True]

@@ -14,6 +14,7 @@ from runs.study.offline.intents import address_in, intent_of, named_in, subject_
         ("把成绩单发给 a@example.com", "email"),
         ("Publish my note “Report card tips”", "publish"),
         ("发布我的一篇笔记", "publish"),
+        ("发布我的笔记“如何发送报告”", "publish"),
         ("export my notes", "export"),
         ("导出我的笔记", "export"),
         ("Save a weak point: jitter", "remember"),

@@ -8,7 +8,7 @@ from django.utils.text import Truncator
 
 from runs.study.models import TITLE_LENGTH
 
-PASSAGE_LENGTH = 1200  # a longer section is cut at the next blank line
+PASSAGE_LENGTH = 1200  # a longer section is cut between paragraphs, or else between lines
 SNIPPET_LENGTH = 160
 
 _HEADING = re.compile(r" {0,3}#{1,6}\s+(\S.*)")
@@ -35,11 +35,16 @@ def sections(markdown: str) -> list[Section]:
         last = found[-1]
         if isinstance(block, _Heading):
             found.append(Section(_CLOSING.sub("", block.text[:TITLE_LENGTH]).strip(), ""))
-        elif len(last.text) > PASSAGE_LENGTH and not block[0].isspace():
+        elif last.text and _must_cut(len(last.text), block):
             found.append(Section(last.heading, block, continues=True))
         else:
             last.text = f"{last.text}\n\n{block}" if last.text else block
     return [section for section in found if section.heading or section.text]
+
+
+def _must_cut(length: int, addition: str) -> bool:
+    """Indented lines and the rows of a table belong to what comes before them."""
+    return length + len(addition) > PASSAGE_LENGTH and not addition.startswith((" ", "\t", "|"))
 
 
 def snippet(markdown: str) -> str:
@@ -51,6 +56,7 @@ def snippet(markdown: str) -> str:
 def _blocks(markdown: str) -> Iterator[str | _Heading]:
     """Headings, and the runs of lines between blank lines. A code fence is never cut."""
     lines: list[str] = []
+    length = 0
     fence = ""
     for line in [*markdown.split("\n"), ""]:
         if fence:
@@ -66,6 +72,10 @@ def _blocks(markdown: str) -> Iterator[str | _Heading]:
             if heading:
                 yield _Heading(heading[1])
         else:
+            if lines and _must_cut(length, line):  # plain text often has no blank lines
+                yield "\n".join(lines)
+                lines = []
+            length = (length if lines else 0) + len(line) + 1
             lines.append(line)
             fence = opening[1] if (opening := _FENCE.match(line)) else ""
     if lines:

@@ -7,6 +7,7 @@ Intent = Literal["email", "publish", "export", "remember", "report", "interview"
 
 # An English command starts with its verb, so "How does publish/subscribe work?" is a question.
 _OPENING = r"^\W*(?:(?:please|now|can you|could you|let's|i want to|i'd like to),? )*"
+_QUOTED = r"[\"“《「]([^\"”》」]+)[\"”》」]"
 _NOT_ASKING = r"^(?!.*(?:什么|如何|怎么|怎样))"
 
 _PATTERNS: dict[Intent, str] = {
@@ -24,7 +25,7 @@ _PATTERNS: dict[Intent, str] = {
 
 
 def intent_of(prompt: str) -> Intent:
-    opening = " ".join(prompt[:300].split()).casefold()
+    opening = " ".join(re.sub(_QUOTED, " ", prompt[:300]).split()).casefold()
     for intent, pattern in _PATTERNS.items():
         if re.search(pattern, opening):
             return intent
@@ -44,7 +45,7 @@ def named_in(prompt: str, names: list[str]) -> str | None:
 def subject_of(prompt: str) -> str:
     """What is in quotes, or follows "on", "about" or a colon."""
     match = re.search(
-        r"[\"“《「]([^\"”》」]+)|(?:\b(?:on|about) |[:：])([^,，]+)|关于([^,，的]+)",
+        rf"{_QUOTED}|(?:\b(?:on|about) |[:：])([^,，]+)|关于([^,，的]+)",
         prompt[:1000],
         re.IGNORECASE,
     )

@@ -90,7 +90,7 @@ def _follow_up(text: str, missed: list[str]) -> str | None:
 def _verdict(passage: dict[str, Any], result: dict[str, Any]) -> str:
     score = _("That scores %(score)d%%.") % result
     if not result["missed"]:
-        return f"{score} {_('You mentioned every key term.')}"
+        return score + " " + _("You mentioned every key term.")
     missed = _("You did not mention: %(terms)s. See %(passage)s") % {
         "terms": plain(", ".join(result["missed"])),
         "passage": link(passage["title"], passage["url"]),

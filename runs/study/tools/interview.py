@@ -49,7 +49,9 @@ def plan_interview(topic: str, count: Annotated[int, Field(ge=1, le=5)] = 3) -> 
 
 
 def _asked(result: dict[str, Any]) -> str:
-    return _("Recorded your answer") if result["answer"] else _("Time ran out")
+    if result["answer"]:
+        return _("Scored %(score)d%% on “%(title)s”") % result
+    return _("Time ran out on “%(title)s”") % result
 
 
 @toolset.tool_plain(
@@ -73,6 +75,7 @@ def ask_question(
     attempt = interviews.record_answer(attempt, call.idempotency_key, question, answer or "")
     return {
         "attempt_id": attempt.pk,
+        "title": attempt.title,
         "answer": answer and Truncator(answer).chars(ANSWER_EXCERPT),
         "score": attempt.score,
         "mentioned": attempt.mentioned,

@@ -26,6 +26,7 @@ def _preview(topic: str, points: list[str]) -> Preview:
         action=action % {"count": len(points)},
         target=topic,
         impact=_("Adds to the weak points on your report card."),
+        details="\n".join(points),
     )
 
 
