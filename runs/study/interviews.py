@@ -31,7 +31,7 @@ def choose_passages(user: User, topic: str, count: int) -> list[Passage]:
         .defer("note__body")
         .order_by("score", "pk")
     )
-    chosen = []
+    chosen: list[Passage] = []
     for passage in passages[:CONSIDERED]:
         if len(chosen) < count and _key_terms(user, passage):
             chosen.append(passage)

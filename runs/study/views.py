@@ -75,7 +75,8 @@ def delete(request: HttpRequest, note_id: int) -> HttpResponse:
 def upload(request: HttpRequest) -> HttpResponse:
     form, files = UploadForm(request.POST), request.FILES.getlist("files")
     if not form.is_valid() or not files:
-        messages.error(request, form.errors.get("topic", [_("Choose at least one file.")])[0])
+        errors = form.errors.get("topic", [_("Choose at least one file.")])
+        messages.error(request, str(errors[0]))
         return redirect("study:notes")
     refused = shelf.add_files(_member(request), files, form.cleaned_data["topic"])
     if count := len(files) - len(refused):

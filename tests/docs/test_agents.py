@@ -18,11 +18,11 @@ from pydantic_ai import (
 )
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
-from tests.support.provider import call, say
-from tests.support.runs import decide, messages, pending, start, tools, wait_for
 
 from runs.log.parts import DataPart
 from runs.tools import Call, policy, setup
+from tests.support.provider import call, say
+from tests.support.runs import decide, messages, pending, start, tools, wait_for
 
 PAGE = Path(__file__).parents[2] / "docs" / "agents.md"
 

@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from tests.support.runs import decide, messages, pending, start, state_of, wait_for
-
 from runs import actions
+from tests.support.runs import decide, messages, pending, start, state_of, wait_for
 
 PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
 

@@ -5,14 +5,14 @@ import socket
 
 import pytest
 from django.utils import translation
-from tests.support.provider import call, say
-from tests.support.runs import decide, messages, pending, start, tools, wait_for
 
 from runs import actions
 from runs.agents import agents
 from runs.log.parts import DataPart, QuestionPart, SourcePart, ToolPart
 from runs.study.models import Attempt, WeakPoint
 from runs.study.offline.intents import intent_of
+from tests.support.provider import call, say
+from tests.support.runs import decide, messages, pending, start, tools, wait_for
 from tests.support.study import SSE_QUESTION, answer_on, passage_called, remove_pauses, write_note
 
 

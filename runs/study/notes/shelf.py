@@ -75,7 +75,7 @@ def set_published(note: Note, published: bool) -> None:
     Posting.objects.filter(passage__note=note).update(audience=note.audience)
 
 
-def add_files(user: User, files: Iterable[UploadedFile], topic: str) -> list[str]:
+def add_files(user: User, files: Iterable["UploadedFile[bytes]"], topic: str) -> list[str]:
     """Keep every file that can be read. Returns a sentence about each that was refused."""
     refused = []
     for file in files:
