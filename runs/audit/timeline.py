@@ -50,7 +50,7 @@ WORDINGS = {
     ),
     "tool.requested": Wording(_("The agent asked for %(tool)s"), "tool"),
     "tool.input_ready": Wording(
-        _("The arguments of %(tool)s were fixed"), "tool", detail="summary"
+        _("The arguments of %(tool)s were ready"), "tool", detail="summary"
     ),
     "tool.started": Wording(_("%(tool)s started"), "tool"),
     "tool.completed": Wording(_("%(tool)s finished"), "check", "success", "summary"),
