@@ -40,8 +40,8 @@ class AccessForm(RolesForm):
 
 
 class JoinForm(auth.UserCreationForm):  # type: ignore[type-arg]
-    class Meta(auth.UserCreationForm.Meta):  # type: ignore[name-defined,misc]
-        fields = ["username", "email"]
+    class Meta(auth.UserCreationForm.Meta):
+        fields = ("username", "email")
         help_texts = {
             "username": _("It stands beside everything that you ask for or sign."),
             "email": _("Optional. For notifications and password resets."),

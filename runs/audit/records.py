@@ -79,8 +79,8 @@ def read_logs(run_ids: Sequence[UUID], rows: QuerySet[models.Event]) -> dict[UUI
     rows = rows.filter(run_id__in=run_ids).order_by("run_id", "seq")
     # The id is read as text, because building a UUID for each row costs more than the row.
     key = Cast("run_id", TextField())
-    for run_id, group in groupby(rows.values_list(key, *_EVENT_COLUMNS), itemgetter(0)):
-        name = str(run_id := UUID(run_id))
+    for text, group in groupby(rows.values_list(key, *_EVENT_COLUMNS), itemgetter(0)):
+        name = str(run_id := UUID(text))
         logs[run_id] = [
             Event(name, seq, kind, at or UNREADABLE_TIME, _data(data), actor, v, link, signature)
             for _key, seq, kind, at, data, actor, v, link, signature in group

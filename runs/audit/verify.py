@@ -134,7 +134,7 @@ class _Walk:
         self.fingerprints.add(event.signature.partition(":")[0])
 
     def _check_text(self, completed: Event) -> None:
-        text, position = completed.data["text"], 0
+        text, position = str(completed.data.get("text")), 0
         for delta in self.deltas:
             if not text.startswith(delta.data["text"], position):
                 raise Altered(delta.seq, _("Its text differs from the completed message."))

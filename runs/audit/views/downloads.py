@@ -10,9 +10,11 @@ MEDIA_TYPES = {".csv": "text/csv; charset=utf-8", ".jsonl": "application/jsonl; 
 
 
 def download(name: str, chunks: Iterator[bytes]) -> StreamingHttpResponse:
+    next_chunk = sync_to_async(lambda: next(chunks, None))
+
     # Under ASGI, Django reads a plain iterator to its end before it sends anything.
     async def one_at_a_time() -> AsyncIterator[bytes]:
-        while (chunk := await sync_to_async(next)(chunks, None)) is not None:
+        while (chunk := await next_chunk()) is not None:
             yield chunk
 
     dated = f"countersign-{timezone.now():%Y-%m-%d}-{name}"
