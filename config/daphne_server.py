@@ -34,6 +34,13 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
             self.requestHeaders.setRawHeaders(b"content-length", [str(self.received)])
         return super().process()
 
+    def handle_exception(self, exception: Exception) -> None:
+        # Daphne would try to start a second response, and that error ends its clean-up for good.
+        if not self._response_started:
+            super().handle_exception(exception)
+        elif self.transport:
+            self.transport.abortConnection()
+
 
 class WebServer(Server):  # type: ignore[misc]
     """Serves on `listener` for as long as `main` runs."""

@@ -6,54 +6,66 @@ import resource
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from uuid import uuid4
 
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import connection
 from django.urls import get_resolver
-from filelock import FileLock, Timeout
 
+from config import setup_checks
+from config.startup_lock import startup_lock
 from runs.agents import agents
-from runs.log import signing
+from runs.log.relay import relaying
 from runs.log.watch import watch
 from runs.models import Heartbeat
+from runs.worker import heartbeats
 from runs.worker.local import work_locally
 from runs.worker.providers import configured_model
 
-_folder_lock = FileLock(settings.COUNTERSIGN_DATA_DIR / "server.lock")
+PROCESS_ID = uuid4()
 
 
 def prepare() -> None:
     """Refuse a set-up that cannot work, and bring the database up to date."""
-    try:
-        _folder_lock.acquire(blocking=False)
-    except Timeout:
-        raise ImproperlyConfigured(
-            f"Another server is using {settings.COUNTERSIGN_DATA_DIR}. SQLite serves one process: "
-            "stop the other, or set DATABASE_URL and REDIS_URL to run several."
-        ) from None
+    if not settings.DATABASE_URL:
+        setup_checks.lock_data_folder()
     agents()
     if settings.COUNTERSIGN_MODEL:
         configured_model(settings.COUNTERSIGN_MODEL)
-    signing.public_key()
+    shared = setup_checks.shared_fingerprints()
     call_command("migrate", verbosity=0)
-    Heartbeat.objects.all().delete()  # the lock proves that no other worker lives
+    if settings.DATABASE_URL:
+        with startup_lock():
+            setup_checks.require_same_as_others(shared)
+            heartbeats.beat(PROCESS_ID, shared)
+    else:
+        Heartbeat.objects.all().delete()  # the folder's lock proves that no other worker lives
     get_resolver().reverse_dict  # noqa: B018  (imports every view now, not on the first request)
     connection.close()
     _allow_many_sockets()
 
 
 @asynccontextmanager
-async def services(*, with_worker: bool) -> AsyncIterator[None]:
+async def services(*, with_web: bool = True, with_worker: bool) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         stack.callback(asyncio.create_task(watch()).cancel)
+        work = work_locally
+        if settings.DATABASE_URL:
+            shared = setup_checks.shared_fingerprints()
+            await stack.enter_async_context(heartbeats.beating(PROCESS_ID, shared))
+        if settings.COUNTERSIGN_CLUSTER:
+            from runs.worker import cluster  # Procrastinate is installed only on PostgreSQL
+
+            work = cluster.work_in_cluster
+            stack.enter_context(cluster.enqueuing())
+            await stack.enter_async_context(relaying(with_text=with_web))
         if with_worker:
-            await stack.enter_async_context(work_locally())
+            await stack.enter_async_context(work())
         yield
 
 
-async def live(*, with_worker: bool, ready: Callable[[], None]) -> None:
+async def live(*, with_web: bool, with_worker: bool, ready: Callable[[], None]) -> None:
     """Until SIGTERM or Ctrl-C, then drain. A second signal ends the process at once."""
     loop = asyncio.get_running_loop()
     stopping = asyncio.Event()
@@ -65,7 +77,7 @@ async def live(*, with_worker: bool, ready: Callable[[], None]) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop, number)
-    async with services(with_worker=with_worker):
+    async with services(with_web=with_web, with_worker=with_worker):
         ready()
         await stopping.wait()
 

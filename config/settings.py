@@ -3,7 +3,6 @@
 import secrets
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import environ
@@ -11,6 +10,7 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
 from config import environment as env
+from config import storage
 from runs.keyfiles import read_or_create
 
 BASE_DIR = Path(__file__).resolve().parent.parent
@@ -129,22 +129,12 @@ TIME_ZONE = "UTC"
 
 # Storage
 
-DATABASES: dict[str, dict[str, Any]]
+DATABASES = storage.databases(DATABASE_URL, COUNTERSIGN_DATA_DIR, COUNTERSIGN_TAKEOVER_SECONDS)
+CHANNEL_LAYERS = storage.channel_layers(REDIS_URL)
+COUNTERSIGN_CLUSTER = bool(DATABASE_URL and REDIS_URL)
 if DATABASE_URL:
-    DATABASES = {"default": environ.Env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}}
-    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 20}
-else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": COUNTERSIGN_DATA_DIR / "countersign.sqlite3",
-            "OPTIONS": {
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 20,
-                "init_command": "PRAGMA journal_mode=WAL",
-            },
-        }
-    }
+    INSTALLED_APPS.append("procrastinate.contrib.django")
+    PROCRASTINATE_AUTODISCOVER_MODULE_NAME = None
 
 if EMAIL_URL:
     vars().update(environ.Env.email_url_config(EMAIL_URL))

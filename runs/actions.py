@@ -212,7 +212,7 @@ def _advance_conversation(
         conversation = access.get_conversation(user, conversation_id)
     elif client_id:
         known = Conversation.objects.filter(user=user, agent=agent, client_id=client_id)
-        conversation = known.first()
+        conversation = known.exclude(client_id="").first()  # lets SQLite use the partial index
     if conversation is None:
         title = Truncator(" ".join(prompt[:500].split())).chars(80)
         return Conversation.objects.create(

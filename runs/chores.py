@@ -1,8 +1,14 @@
 """Periodic jobs. Each must be safe to run twice at once, on any worker."""
 
-from collections.abc import Callable
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
+
+from django.db import Error as DatabaseError
+
+logger = logging.getLogger(__name__)
 
 Job = TypeVar("Job", bound=Callable[[], object])
 
@@ -23,3 +29,19 @@ def chore(*, seconds: int) -> Callable[[Job], Job]:
         return job
 
     return register
+
+
+def every(seconds: float, job: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
+    """Run `job` in this process, now and after each pause, until the task is cancelled."""
+
+    async def repeat() -> None:
+        while True:
+            try:
+                await job()
+            except DatabaseError as error:
+                logger.warning("The database is not available: %s", error)
+            except Exception:
+                logger.exception("A periodic job failed")
+            await asyncio.sleep(seconds)
+
+    return asyncio.create_task(repeat())

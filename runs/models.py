@@ -98,6 +98,7 @@ class Run(models.Model):
         ]
         indexes = [
             models.Index(fields=["user", "status"], name="run_user_status"),
+            models.Index(fields=["user", "-created_at"], name="run_user_recent"),
             models.Index(fields=["status", "created_at"], name="run_status"),
             models.Index(fields=["created_at"], condition=models.Q(due=True), name="run_due"),
         ]
@@ -207,10 +208,12 @@ class Trace(models.Model):
 
 
 class Heartbeat(models.Model):
-    """A worker counts as alive until `alive_until`, by the database's clock."""
+    """A worker or process counts as alive until `alive_until`, by the database's clock."""
 
     worker = models.UUIDField(primary_key=True)
     alive_until = models.DateTimeField()
+    # Fingerprints of what all processes must share, by the setting that gives it.
+    shared = models.JSONField(default=dict)
 
     def __str__(self) -> str:
         return str(self.worker)

@@ -1,5 +1,7 @@
 """Why an action was refused, in words for the person who asked. Pages and the API both show it."""
 
+from django.utils.translation import gettext as _
+
 
 class Refusal(Exception):
     status: int
@@ -40,3 +42,16 @@ class Conflict(Refusal):
 
 class TooMany(Refusal):
     status = 429
+
+
+class Unavailable(Refusal):
+    """The database failed, so the action's transaction was rolled back."""
+
+    status = 503
+
+    def __init__(self) -> None:
+        message = _(
+            "The database cannot be used just now: it may be restarting, or its disk may be full. "
+            "Nothing that was stored is lost. Try again, and tell an admin if it goes on."
+        )
+        super().__init__("database_unavailable", message)

@@ -20,13 +20,31 @@ class DatabaseThreads(ThreadPoolExecutor):
             try:
                 return fn(*args, **kwargs)
             finally:
-                if connection.vendor != "sqlite":
-                    connection.close()
+                self._after_job()
 
         return super().submit(contextvars.copy_context().run, job)
 
+    def _after_job(self) -> None:
+        if connection.vendor != "sqlite":
+            connection.close()
+
     async def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.wrap_future(self.submit(fn, *args, **kwargs))
+
+
+class ConnectedThread(DatabaseThreads):
+    """One thread that keeps its connection, so that it never waits for a busy pool."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(1, name)
+
+    def _after_job(self) -> None:
+        if connection.errors_occurred:
+            connection.close()
+
+    async def close(self) -> None:
+        await self.run(lambda: connection.close())
+        self.shutdown(wait=False)
 
 
 # Reads for sockets, streams and sweeps. They never wait behind a page or the log's writer.

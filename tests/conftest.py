@@ -4,6 +4,8 @@ from textwrap import dedent
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
+from django.utils import translation
 from hypothesis import settings as hypothesis_settings
 from pydantic_ai import Agent
 
@@ -14,9 +16,13 @@ from runs.worker.local import work_locally
 from runs.worker.providers import configured_model
 from tests.support.processes import Server
 from tests.support.provider import Provider
+from tests.support.services import Postgres
 from tests.support.site import Site
 
 pytest_plugins = ["tests.support.browser"]
+
+# These need PostgreSQL, so they belong to that pass of the suite.
+collect_ignore = [] if connection.vendor == "postgresql" else ["deployment"]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -41,6 +47,34 @@ reviewer = _person("reviewer", roles.REVIEWER)
 second_reviewer = _person("second_reviewer", roles.REVIEWER)
 auditor = _person("auditor", roles.AUDITOR)
 admin = _person("admin", roles.ADMIN)
+
+
+@pytest.fixture(autouse=True)
+def _english():
+    """A request leaves its language active in the thread that made it."""
+    yield
+    translation.deactivate()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The suite's own PostgreSQL, when it runs on one."""
+    if connection.vendor != "postgresql":
+        yield None
+        return
+    with Postgres(connection.settings_dict["PORT"]) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(postgres):
+    """Each test process has a database of its own, so the name needs no suffix."""
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """It goes with its folder. Dropping it would have to wait for the server's threads."""
+    return True
 
 
 @pytest.fixture
@@ -113,6 +147,7 @@ def serve(transactional_db, tmp_path, settings, use_agent):
             env.setdefault("COUNTERSIGN_AGENTS", "bot:agent")
         if "OPENAI_BASE_URL" in os.environ:
             env.setdefault("COUNTERSIGN_MODEL", settings.COUNTERSIGN_MODEL)
+        env.setdefault("COUNTERSIGN_TAKEOVER_SECONDS", "4")
         servers.append(Server(tmp_path, env))
         return servers[-1].start()
 

@@ -16,11 +16,8 @@ CHAINED = models.Event.objects.filter(hash__isnull=False)
 
 
 def decode(rows: QuerySet[models.Event]) -> Iterator[Event]:
-    """Stored rows as events, fetched in chunks."""
     columns = ("run_id", "seq", "type", "at", "data", "actor", "v", "hash", "signature")
-    for run_id, seq, kind, at, data, actor, v, link, signed in rows.values_list(
-        *columns
-    ).iterator():
+    for run_id, seq, kind, at, data, actor, v, link, signed in rows.values_list(*columns):
         yield Event(str(run_id), seq, kind, at, json.loads(data), actor, v, link, signed)
 
 

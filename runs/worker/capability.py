@@ -1,7 +1,8 @@
 """Hooks the gate and the ledger into a pydantic-ai run, around all of the agent's own hooks."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +23,7 @@ from pydantic_ai.capabilities import (
     WrapToolExecuteHandler,
     WrapToolValidateHandler,
 )
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from runs import plans
 from runs.arguments import MAX_CHARACTERS, BadArguments
@@ -43,6 +45,9 @@ class Gated(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="outermost")
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return AsSigned(toolset, self)
 
     async def wrap_tool_validate(
         self,
@@ -84,12 +89,7 @@ class Gated(AbstractCapability[Any]):
         if row.status not in FINISHED and self.held and (self._barrier or tool_def.sequential):
             return self._hold(row, tool_def)
         row.gated |= ctx.tool_call_approved
-
-        async def invoke() -> Any:
-            ctx.tool_call_approved = row.gated
-            return await handler(args)
-
-        await self.executor.advance(Attempt(row, Tool(tool_def, ctx), args, invoke))
+        await self.executor.advance(Attempt(row, Tool(tool_def, ctx), args, partial(handler, args)))
         if row.status == "completed":
             return replies.replay(row)
         if row.status in FINISHED:
@@ -118,23 +118,17 @@ class Gated(AbstractCapability[Any]):
 
 
 @dataclass
-class AsSigned(AbstractCapability[Any]):
-    """Refuses arguments that one of the agent's own hooks changed after the gate."""
+class AsSigned(WrapperToolset[Any]):
+    """The last stop before a tool, after all of the agent's own hooks."""
 
     gated: Gated
 
-    def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")
-
-    async def before_tool_execute(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: dict[str, Any],
-    ) -> dict[str, Any]:
-        row = self.gated.calls[call.tool_call_id]
-        if row.gated and not Tool(tool_def, ctx).matches(row, args):
-            raise ToolFailed(_("A hook changed the arguments after they were signed."))
-        return args
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        row = self.gated.calls.get(ctx.tool_call_id or "")
+        if row and row.gated:
+            if not Tool(tool.tool_def, ctx).matches(row, tool_args):
+                raise ToolFailed(_("A hook changed the arguments after they were signed."))
+            ctx = replace(ctx, tool_call_approved=True)
+        return await super().call_tool(name, tool_args, ctx, tool)

@@ -23,6 +23,7 @@ from runs.threads import tool_threads
 from runs.toolbox import Tool
 from runs.worker import ledger, outcomes, replies
 from runs.worker.claims import Claim, Lost, holds
+from runs.worker.dispatch import wake
 from runs.worker.starts import Start, begin
 from runs.worker.writer import Writer
 
@@ -196,6 +197,9 @@ class Executor:
             # A timed-out tool outlives its claim, and may write for as long as it counts as alive.
             if not holds(self.claim, log.run) and not part.alive:
                 raise Lost
+            is_late = part.alive
             if part.status not in FINISHED:
                 change(log)
+            if is_late and part.status in FINISHED:
+                wake(log)
         call.status = part.status

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
-from runs.chores import CHORES
+from runs.chores import CHORES, every
 from runs.log.push import Push, listening
 from runs.threads import chore_threads
-from runs.worker.worker import Worker, every
+from runs.worker.worker import Worker
 
 
 @asynccontextmanager

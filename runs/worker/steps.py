@@ -31,7 +31,7 @@ from runs.quota import check_quota
 from runs.threads import readers, tool_threads
 from runs.toolbox import build_deps
 from runs.worker import endings, history, replies
-from runs.worker.capability import AsSigned, Gated
+from runs.worker.capability import Gated
 from runs.worker.claims import Halted
 from runs.worker.execution import Executor
 from runs.worker.history import History
@@ -63,7 +63,7 @@ class Steps:
         """Returns the write that lets go of the run."""
         run = self._claim.run
         assert run.user is not None
-        capabilities: list[AbstractCapability[Any]] = [self._gated, AsSigned(self._gated)]
+        capabilities: list[AbstractCapability[Any]] = [self._gated]
         if self._past.turns:  # the turn that held the system prompt may be left out
             capabilities.append(ReinjectSystemPrompt())
         with Agent.using_thread_executor(tool_threads):

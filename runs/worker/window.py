@@ -1,4 +1,4 @@
-"""The one clock that paces reading, committing and sending text, so that their delays do not add up.
+"""The one clock for reading, committing and sending text, so that their delays do not add up.
 
 It widens with load: more tokens then share each read, each commit and each frame.
 """

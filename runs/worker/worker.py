@@ -3,8 +3,8 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 from uuid import uuid4
 
@@ -12,10 +12,11 @@ import pydantic_ai
 from django.conf import settings
 from django.db import Error as DatabaseError
 
+from runs.chores import every
 from runs.log.push import Push, listening
 from runs.logs import current_run_id
 from runs.models import Status
-from runs.threads import DatabaseThreads, readers
+from runs.threads import readers
 from runs.worker import claims, heartbeats, sweep
 from runs.worker.driver import Driver
 from runs.worker.writer import Writer
@@ -32,7 +33,6 @@ class Worker:
     def __init__(self) -> None:
         self.id = uuid4()
         self._writer = Writer()
-        self._pulse = DatabaseThreads(1, "heartbeat")  # never behind other work
         self._slots = asyncio.Semaphore(settings.COUNTERSIGN_WORKER_RUNS)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._drivers: dict[str, Driver] = {}
@@ -43,21 +43,16 @@ class Worker:
     @asynccontextmanager
     async def working(self) -> AsyncIterator["Worker"]:
         """Leaving the block drains: begun tools are finished, and the runs are handed over."""
-        await self._beat()
-        await readers.run(sweep.wake_runs_of_changed_tools)
-        beating = every(settings.COUNTERSIGN_TAKEOVER_SECONDS / 5, self._beat)
-        sweeping = every(SWEEP_SECONDS, self._sweep)
-        with listening(self._on_pushes):
-            try:
-                yield self
-            finally:
-                sweeping.cancel()
-                await self._drain()
-                beating.cancel()
-                with suppress(DatabaseError):
-                    await self._pulse.run(heartbeats.retire, self.id)
-                self._pulse.shutdown(wait=False)
-                self._writer.thread.shutdown(wait=False)
+        async with heartbeats.beating(self.id):
+            await readers.run(sweep.wake_runs_of_changed_tools)
+            sweeping = every(SWEEP_SECONDS, self._sweep)
+            with listening(self._on_pushes):
+                try:
+                    yield self
+                finally:
+                    sweeping.cancel()
+                    await self._drain()
+                    await self._writer.thread.close()
 
     def offer(self, run_id: str) -> asyncio.Task[None]:
         """Drive the run if it has work and no owner. Offering it twice does no harm."""
@@ -107,9 +102,6 @@ class Worker:
         self._late_tools.add(task)
         task.add_done_callback(self._late_tools.discard)
 
-    async def _beat(self) -> None:
-        await self._pulse.run(heartbeats.beat, self.id)
-
     async def _sweep(self) -> None:
         driving = dict(self._drivers)
         held = await readers.run(sweep.runs_held_by, self.id)
@@ -126,19 +118,3 @@ class Worker:
         await asyncio.gather(*self._tasks.values())
         if self._late_tools:
             await asyncio.wait(self._late_tools, timeout=LATE_TOOL_GRACE_SECONDS)
-
-
-def every(seconds: float, job: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
-    """Run `job` now and after each pause, whatever it raises, until the task is cancelled."""
-
-    async def repeat() -> None:
-        while True:
-            try:
-                await job()
-            except DatabaseError as error:
-                logger.warning("The database is not available: %s", error)
-            except Exception:
-                logger.exception("A periodic job failed")
-            await asyncio.sleep(seconds)
-
-    return asyncio.create_task(repeat())

@@ -8,7 +8,7 @@ from typing import TypeVar
 from runs.log import events
 from runs.log.append import Log, Text, append_texts, locked
 from runs.models import Status
-from runs.threads import DatabaseThreads
+from runs.threads import ConnectedThread
 from runs.worker.claims import Claim, Halted, Lost, holds
 from runs.worker.window import Window
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 class Writer:
     def __init__(self) -> None:
-        self.thread = DatabaseThreads(1, "writer")
+        self.thread = ConnectedThread("writer")
         self.window = Window(self._flush)
         self._texts: dict[str, tuple[Claim, Text]] = {}
 

@@ -50,7 +50,12 @@ def test_five_transient_faults_are_retried_and_the_sixth_attempt_works(
     owner, agent, provider, settings
 ):
     settings.COUNTERSIGN_MODEL_TIMEOUT = 1
-    provider.script(Status(503), Status(429), [Hold()], Status(500), Status(503), say("At last."))
+
+    def stall(request):
+        settings.COUNTERSIGN_MODEL_TIMEOUT = 60  # for the attempts after this one
+        return [Hold()]
+
+    provider.script(stall, Status(503), Status(429), Status(500), Status(503), say("At last."))
     run = start(owner)
     assert messages(wait_for(run, "completed")) == [("completed", "At last.")]
     assert event_types(run).count("run.retrying") == 5

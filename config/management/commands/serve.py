@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand
 
 from config import process
 from config.daphne_server import WebServer, listen
+from config.setup_checks import require_cluster
 from runs.accounts.links import setup_link
 
 
@@ -21,6 +22,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, host: str, port: int, no_worker: bool, **options: Any) -> None:
         from config.asgi import application
 
+        if no_worker:
+            require_cluster("A server without a worker")
         process.prepare()
         listener = listen(host, port)
         loopback = "[::1]" if ":" in host else "127.0.0.1"
@@ -30,5 +33,5 @@ class Command(BaseCommand):
         if link := setup_link(url):
             greeting += f"\nCreate the admin account at this one-time link:\n\n  {link}\n"
         ready = partial(print, greeting, flush=True)
-        main = partial(process.live, with_worker=not no_worker, ready=ready)
+        main = partial(process.live, with_web=True, with_worker=not no_worker, ready=ready)
         WebServer(application, listener, main).serve()

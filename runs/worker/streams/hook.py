@@ -27,7 +27,7 @@ def filter_streams(model: Model) -> None:
 
 
 def pace_streams(model: Model) -> None:
-    """For a model that we built. A proxy from the environment has its own transport, and keeps it."""
+    """For a model that we built. A proxy from the environment keeps its own transport."""
     if isinstance(model, OpenAIChatModel):
         model.client._client._transport = PacedTransport()
 

@@ -1,0 +1,33 @@
+import shutil
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError
+from django.db import connection
+
+from runs.accounts.commands import MigratedCommand
+
+
+class Command(MigratedCommand):
+    help = "Copy the SQLite database, the keys and the artifacts into a new data folder."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", type=Path, help="must not exist yet")
+
+    def handle(self, *args: Any, folder: Path, **options: Any) -> None:
+        if connection.vendor != "sqlite":
+            raise CommandError("Back up PostgreSQL with pg_dump: see docs/deployment.md.")
+        try:
+            folder.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise CommandError(f"Cannot create {folder}: {error.strerror}.") from None
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM INTO %s", [str(folder / "countersign.sqlite3")])
+        # After the database, so that every artifact that the copy names is there.
+        sources = {"keys": settings.COUNTERSIGN_DATA_DIR / "keys", "artifacts": settings.MEDIA_ROOT}
+        for name, source in sources.items():
+            if Path(source).exists():
+                shutil.copytree(source, folder / name)
+        self.stdout.write(f"To restore, set COUNTERSIGN_DATA_DIR={folder.resolve()}")

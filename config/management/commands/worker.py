@@ -1,0 +1,18 @@
+import asyncio
+from functools import partial
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from config import process
+from config.setup_checks import require_cluster
+
+
+class Command(BaseCommand):
+    help = "Drive runs, beside `serve --no-worker`. It needs PostgreSQL and Redis."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        require_cluster("A separate worker")
+        process.prepare()
+        ready = partial(print, "Countersign is driving runs.", flush=True)
+        asyncio.run(process.live(with_web=False, with_worker=True, ready=ready))

@@ -1,0 +1,50 @@
+"""The settings for the database and the channel layer."""
+
+from pathlib import Path
+from typing import Any
+
+import environ
+
+POOL_SIZE = 30
+
+
+def databases(url: str, data_dir: Path, takeover_seconds: int) -> dict[str, dict[str, Any]]:
+    return {"default": _postgresql(url, takeover_seconds) if url else sqlite(data_dir)}
+
+
+def sqlite(data_dir: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": data_dir / "countersign.sqlite3",
+        # Commands write beside the server, so a writer takes the lock first, and waits for it.
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL",
+        },
+    }
+
+
+def _postgresql(url: str, takeover_seconds: int) -> dict[str, Any]:
+    database: dict[str, Any] = environ.Env.db_url_config(url)
+    given = database.get("OPTIONS", {})
+    # A frozen process must lose its locks before another takes over its runs.
+    timeout = f"-c idle_in_transaction_session_timeout={takeover_seconds * 600}"
+    database["OPTIONS"] = {
+        "connect_timeout": 5,
+        "tcp_user_timeout": takeover_seconds * 1000,
+        **given,
+        "options": f"{timeout} {given.get('options', '')}".strip(),
+        # A short reconnect_timeout keeps the pool's back-off short after a long outage.
+        "pool": {"min_size": 1, "max_size": POOL_SIZE, "timeout": 10, "reconnect_timeout": 3},
+    }
+    return database | {"CONN_HEALTH_CHECKS": True}
+
+
+def channel_layers(url: str) -> dict[str, dict[str, Any]]:
+    """One process needs none: its pushes are plain calls."""
+    layer = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [url], "prefix": "countersign"},
+    }
+    return {"default": layer} if url else {}

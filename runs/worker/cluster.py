@@ -1,0 +1,124 @@
+"""Many processes: Procrastinate hands out runs and chores.
+
+A job only offers a run to a worker. Who owns the run is decided by its epoch, so a job that is
+lost, doubled or finished by the wrong worker does no harm.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from django.conf import settings
+from procrastinate import App, JobContext, PsycopgConnector
+from procrastinate.contrib.django import app as django_app
+from procrastinate.contrib.django.utils import connector_params
+from procrastinate.exceptions import ConnectorException
+
+from runs.chores import CHORES, Chore
+from runs.threads import chore_threads
+from runs.worker import dispatch
+from runs.worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+DRIVE = "countersign.drive"
+RUNS, PERIODIC = "runs", "chores"
+RESTART_SECONDS = 1.0
+
+
+@contextmanager
+def enqueuing() -> Iterator[None]:
+    """Each dispatch adds a job, on Django's connection and so in the event's own transaction."""
+
+    def enqueue(run_id: str) -> None:
+        django_app.configure_task(DRIVE, queue=RUNS).defer(run_id=run_id)
+
+    dispatch.enqueuers.append(enqueue)
+    try:
+        yield
+    finally:
+        dispatch.enqueuers.remove(enqueue)
+
+
+@asynccontextmanager
+async def work_in_cluster() -> AsyncIterator[Worker]:
+    async with Worker().working() as worker:
+        # Two queues, so that chores go on while every slot for runs is taken.
+        consumers = [
+            asyncio.create_task(_consume(worker, RUNS, settings.COUNTERSIGN_WORKER_RUNS)),
+            asyncio.create_task(_consume(worker, PERIODIC, len(CHORES) + 1)),
+        ]
+        try:
+            yield worker
+        finally:
+            for consumer in consumers:
+                consumer.cancel()
+            await asyncio.wait(consumers, timeout=2)
+
+
+async def _consume(worker: Worker, queue: str, concurrency: int) -> None:
+    """Procrastinate's worker stops when the database does, so it is started again."""
+    takeover = settings.COUNTERSIGN_TAKEOVER_SECONDS
+    while not _is_cancelling():
+        try:
+            async with _build_app(worker, queue).open_async() as app:
+                await app.run_worker_async(
+                    queues=[queue],
+                    concurrency=concurrency,
+                    install_signal_handlers=False,
+                    delete_jobs="always",
+                    update_heartbeat_interval=takeover / 5,
+                    shutdown_graceful_timeout=0.01,  # runs outlive their jobs; the worker drains
+                )
+        except Exception as error:
+            logger.warning("The job queue is not available: %r", error)
+        if not _is_cancelling():
+            await asyncio.sleep(RESTART_SECONDS)
+
+
+def _is_cancelling() -> bool:
+    """A database error during shutdown can replace the cancellation itself."""
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
+def _build_app(worker: Worker, queue: str) -> App:
+    app = App(
+        connector=PsycopgConnector(kwargs=connector_params(), min_size=1, max_size=3, timeout=5)
+    )
+    if queue == RUNS:
+
+        @app.task(name=DRIVE, queue=RUNS)
+        async def drive(run_id: str) -> None:
+            await asyncio.shield(worker.offer(run_id))
+
+    else:
+        for chore in CHORES:
+            _schedule(app, chore)
+        retry = app.task(name="countersign.retry_stalled", queue=PERIODIC, pass_context=True)
+        app.periodic(cron=_cron(5))(retry(_retry_stalled))
+    return app
+
+
+def _schedule(app: App, chore: Chore) -> None:
+    @app.periodic(cron=_cron(chore.seconds))
+    @app.task(name=chore.name, queue=PERIODIC)
+    async def run(timestamp: int) -> None:
+        await chore_threads.run(chore.run)
+
+
+async def _retry_stalled(context: JobContext, timestamp: int) -> Any:
+    jobs = context.app.job_manager
+    silence = settings.COUNTERSIGN_TAKEOVER_SECONDS
+    for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=silence):
+        with suppress(ConnectorException):  # its worker has come back and finished it
+            await jobs.retry_job(job)
+
+
+def _cron(seconds: int) -> str:
+    """The sixth column is the second."""
+    if seconds < 60:
+        return f"* * * * * */{seconds}"
+    return f"*/{seconds // 60} * * * *" if seconds < 3600 else f"0 */{seconds // 3600} * * *"
