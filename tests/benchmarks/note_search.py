@@ -83,6 +83,7 @@ def main():
         note = writer.note(user, sections)
         elapsed = milliseconds(shelf.save_note, note, times=1)
         print(f"  {elapsed:7.1f} ms  saving {len(note.body):,} characters of {name}")
+        print(f"  {milliseconds(client.get, note.get_absolute_url(), times=3):7.1f} ms  showing it")
 
 
 if __name__ == "__main__":

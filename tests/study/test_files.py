@@ -57,7 +57,7 @@ def test_a_paragraph_between_two_rules_is_kept():
         ("a.md", b"---\ntopic: a\ntitle: b: c\n---\nx", "YAML, at line 3"),
         ("a.md", b"---\na: " + b"[" * 600 + b"\n---\nx", "YAML"),
         ("a.md", b"---\n" + b"a: b\n" * 3000 + b"---\nx", "front matter has more than"),
-        ("a.md", b"x" * (MAX_LENGTH + 1), "more than 500,000"),
+        ("a.md", b"x" * (MAX_LENGTH + 1), "more than 200,000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from runs.study.models import TITLE_LENGTH, TOPIC_LENGTH, Note
 
 SUFFIXES = (".md", ".markdown", ".txt")
-MAX_LENGTH = 500_000  # characters in a note
+MAX_LENGTH = 200_000  # characters in a note
 MAX_FRONT_MATTER = 10_000
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)

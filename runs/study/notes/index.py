@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Case, Count, F, QuerySet, Sum, When
 
 from runs.study.models import Note, Passage, Posting
@@ -23,23 +23,26 @@ CANDIDATES = 100
 RELEVANT = 0.4  # of the best score; a weaker match is noise
 
 
-def index_note(note: Note) -> None:
-    """Replace the note's passages and postings. Call it inside a transaction."""
-    note.passages.all().delete()
-    passages = Passage.objects.bulk_create(_passages(note))
-    rows = [
-        (term, note.audience, passage.pk, weight)
-        for passage in passages
+def save_indexed(note: Note) -> None:
+    """Save the note, and replace its passages and postings."""
+    # Worked out first: on SQLite, every run waits for as long as the transaction lasts.
+    passages = _passages(note)
+    postings = sorted(  # in the index's order, so that each of its pages is written once
+        (term, position, weight)
+        for position, passage in enumerate(passages)
         for term, weight in _weights(note, passage).items()
-    ]
-    with connection.cursor() as cursor:  # a model instance per posting would cost most of a save
-        cursor.executemany(
+    )
+    note.passage_count = sum(1 for passage in passages if passage.text)
+    with transaction.atomic(), connection.cursor() as cursor:
+        note.save()
+        note.passages.all().delete()
+        Passage.objects.bulk_create(passages)
+        ids = [passage.pk for passage in passages]
+        cursor.executemany(  # a model instance per posting would cost most of a save
             "INSERT INTO study_posting (term, audience, passage_id, weight)"
             " VALUES (%s, %s, %s, %s)",
-            rows,
+            [(term, note.audience, ids[position], weight) for term, position, weight in postings],
         )
-    note.passage_count = sum(1 for passage in passages if passage.text)
-    note.save(update_fields=["passage_count"])
 
 
 def _passages(note: Note) -> list[Passage]:

@@ -58,13 +58,11 @@ def search(user: User, query: str, limit: int) -> list[Passage]:
     return found
 
 
-@transaction.atomic
 def save_note(note: Note) -> Note:
     """Store and index it. A member's note becomes private: nobody has reviewed the new text."""
     if note.owner_id:
         note.audience = str(note.owner_id)
-    note.save()
-    index.index_note(note)
+    index.save_indexed(note)
     return note
 
 
