@@ -56,7 +56,7 @@ async def gateway(scope: Message, receive: Receive, send: Send) -> None:
     headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
     await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
     if isinstance(response, Stream):
-        await _stream(response, scope, receive, send)
+        await _stream(response, receive, send)
     else:
         await send({"type": "http.response.body", "body": response.content})
 
@@ -102,10 +102,9 @@ def _add_headers(request: HttpRequest, response: HttpResponse | Stream) -> None:
         response["Access-Control-Expose-Headers"] = "*"
 
 
-async def _stream(response: Stream, scope: Message, receive: Receive, send: Send) -> None:
-    backpressure = scope.get("extensions", {}).get("backpressure")
-
+async def _stream(response: Stream, receive: Receive, send: Send) -> None:
     async def write(chunk: bytes) -> None:
+        """Our server lets this wait while the client does not read."""
         await send({"type": "http.response.body", "body": chunk, "more_body": True})
 
     async def pump() -> None:
@@ -113,8 +112,6 @@ async def _stream(response: Stream, scope: Message, receive: Receive, send: Send
         async with aclosing(response.chunks) as chunks:
             async for chunk in chunks:
                 await write(chunk)
-                if backpressure:
-                    await backpressure["drained"]()
 
     pumping = asyncio.create_task(pump())
     disconnect = asyncio.ensure_future(receive())

@@ -1,5 +1,4 @@
-import asyncio
-
+import httpx2
 import pytest
 from django.db import OperationalError
 
@@ -8,6 +7,7 @@ from runs.api import gateway
 from runs.api.responses import Stream
 from runs.models import Run
 from tests.api.support import error_of
+from tests.support.runs import until
 
 BAD_BODIES = [
     (b"{", 400, "EOF"),
@@ -70,39 +70,29 @@ def test_health_needs_no_token_or_known_host_but_a_database(api, site, monkeypat
     assert api.get(f"{site.url}/healthz").status_code == 503
 
 
-@pytest.mark.parametrize("breaks", [False, True])
-def test_a_stream_waits_for_its_client_and_is_closed_afterwards(monkeypatch, breaks):
-    made, sent = [], []
+def test_a_client_that_stops_reading_holds_its_stream_up_until_it_leaves(api, monkeypatch):
+    made, closed = [], []
 
     async def chunks():
         try:
-            while not breaks:
-                made.append("chunk")
-                yield b"x"
-            raise RuntimeError
+            while len(made) < 500:
+                made.append("a megabyte")
+                yield b"x" * 2**20
         finally:
-            made.append("closed")
-
-    async def serve():
-        inbox = asyncio.Queue()
-        inbox.put_nowait({"type": "http.request"})
-
-        async def never_drained():
-            inbox.put_nowait({"type": "http.disconnect"})
-            await asyncio.Event().wait()
-
-        async def send(message):
-            sent.append(message)
-
-        scope = {"method": "GET", "path": "/api/x", "query_string": b""}
-        scope["extensions"] = {"backpressure": {"drained": never_drained}}
-        await gateway.gateway(scope, inbox.get, send)
+            closed.append(len(made))
 
     monkeypatch.setattr(gateway, "_respond", lambda request: Stream(chunks(), "text/plain"))
-    if breaks:
-        with pytest.raises(RuntimeError):
-            asyncio.run(serve())
-        assert sent[-1]["more_body"], "a broken stream must not look complete"
-    else:
-        asyncio.run(serve())
-        assert made == ["chunk", "closed"]
+    with api.stream("GET", "/x"):
+        until(lambda: made)
+        assert api.post("/x", content=b" " * 11_000_000).status_code == 413  # the loop has turned
+    assert until(lambda: closed)[0] < 50
+
+
+def test_a_stream_that_breaks_does_not_look_complete(api, monkeypatch):
+    async def chunks():
+        yield b"x"
+        raise RuntimeError
+
+    monkeypatch.setattr(gateway, "_respond", lambda request: Stream(chunks(), "text/plain"))
+    with pytest.raises(httpx2.RemoteProtocolError):
+        api.get("/x", timeout=5)

@@ -16,7 +16,7 @@ from runs.gate import gate
 from runs.log import events
 from runs.log.parts import ApprovalPart, RunState
 from runs.log.read import CHAINED, read_state
-from runs.models import ACTIVE, Run, Status
+from runs.models import ACTIVE, Conversation, Run, Status
 from runs.refusals import Conflict, Invalid, NotFound
 
 ASKING = (events.ApprovalRequired.type, events.QuestionAsked.type)
@@ -58,11 +58,9 @@ class Chat:
     id: str
 
     def runs(self) -> QuerySet[Run]:
-        return Run.objects.filter(
-            conversation__user=self.user,
-            conversation__agent=self.agent,
-            conversation__client_id=self.id,
-        ).order_by("number")
+        named = Conversation.objects.exclude(client_id="")  # spelt out, for the partial index
+        conversation = named.filter(user=self.user, agent=self.agent, client_id=self.id)
+        return Run.objects.filter(conversation__in=conversation).order_by("number")
 
     def active_run(self) -> Run | None:
         return self.runs().filter(status__in=ACTIVE).last()
