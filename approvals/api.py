@@ -17,7 +17,7 @@ from runs.log.events import Plan, Resolution, Signers
 router = Router(tags=["approvals"])
 
 
-class Vote(Row):
+class RecordedDecision(Row):
     user_name: str
     role: str
     decision: str
@@ -33,7 +33,7 @@ class Approval(Row):
     plan_hash: str
     plan: Plan
     signers: Signers
-    decisions: list[Vote]
+    decisions: list[RecordedDecision]
     requester_name: str
     reason: str
     replaces_id: UUID | None

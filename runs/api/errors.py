@@ -6,11 +6,12 @@ from typing import TypeVar
 
 import pydantic
 from django.core.exceptions import DisallowedHost, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from pydantic import BaseModel
 
-from runs.refusals import Invalid, Refusal
+from runs.refusals import Invalid, Refusal, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class Failure(BaseModel):
 
 def answers(schema: object = None, status: int = 200) -> dict[object, object]:
     """An operation's `response`: what it gives, and how it may be refused."""
-    return {status: schema, frozenset({400, 401, 403, 404, 409, 413, 429}): Failure}
+    return {status: schema, frozenset({400, 401, 403, 404, 409, 413, 429, 503}): Failure}
 
 
 def failure(
@@ -57,6 +58,9 @@ def explain(request: HttpRequest, error: object) -> HttpResponse:
             return response
         case HttpError(__cause__=ValueError() as cause):  # how django-ninja wraps a parser's error
             return failure(400, "invalid_json", f"The body is not valid JSON: {cause}.")
+        case OperationalError() | InterfaceError():
+            logger.error("Cannot use the database: %s", error)
+            return explain(request, Unavailable())
         case DisallowedHost():
             message = "This site is not set up for that host name. Set COUNTERSIGN_PUBLIC_URL."
             return failure(400, "wrong_host", message)

@@ -10,9 +10,7 @@ from runs.api.permits import Permit
 Chunks = AsyncGenerator[bytes, None]
 
 # For the OpenAPI description of an operation that answers with an EventStream.
-STREAMS: dict[str, Any] = {
-    "responses": {200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}}
-}
+STREAMS: dict[str, Any] = {"responses": {200: {"content": {"text/event-stream": {}}}}}
 
 
 class Stream(StreamingHttpResponse):

@@ -8,12 +8,17 @@ from uuid import UUID
 from ninja import Schema
 from pydantic import BaseModel, BeforeValidator, Field
 
+from runs.actions import MAX_PROMPT_CHARACTERS
 from runs.api.paging import Page
 from runs.log.parts import Part, RunState
 from runs.models import Status
 
 # Text that is looked up as it is. PostgreSQL cannot even compare text that holds NUL.
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+# The actions check these bounds, in words for people. Here they are only described.
+Typed = Annotated[
+    str, Field(json_schema_extra={"minLength": 1, "maxLength": MAX_PROMPT_CHARACTERS})
+]
 Seq = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -32,7 +37,7 @@ class Snapshot(RunState):
 
 class NewRun(BaseModel):
     agent: Name
-    prompt: str
+    prompt: Typed
     conversation_id: UUID | None = None
 
 
@@ -68,7 +73,7 @@ class Events(BaseModel):
 
 
 class Answer(BaseModel):
-    answer: str
+    answer: Typed
 
 
 class Settlement(BaseModel, strict=True):

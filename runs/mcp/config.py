@@ -51,10 +51,10 @@ class Rules(BaseModel, extra="forbid", strict=True):
             preview=self._preview if self.preview else None,
         )
 
-    def _summary(self, **arguments: Any) -> str:
+    def _summary(self, /, **arguments: Any) -> str:
         return self._fill(self.summary or "", arguments)
 
-    def _preview(self, **arguments: Any) -> Preview:
+    def _preview(self, /, **arguments: Any) -> Preview:
         return Preview(**{name: self._fill(text, arguments) for name, text in self.preview or ()})
 
     def _fill(self, text: str, arguments: dict[str, Any]) -> str:

@@ -104,7 +104,7 @@ class Connection:
             raise Unavailable
         try:
             self._client = Client(self._transport(), init_timeout=self.server.startup_timeout)
-            await self._client.__aenter__()
+            await self._client.__aenter__()  # type: ignore[no-untyped-call]
             client = await self._list(self._client)
         except Exception as error:
             logger.warning("Cannot reach the MCP server %r: %r", self.name, error)
@@ -124,7 +124,7 @@ class Connection:
         client, self._client = self._client, None
         if client:
             try:
-                await client.close()
+                await client.close()  # type: ignore[no-untyped-call]
             except Exception as error:  # a broken session raises its fault once more
                 logger.info("Closing the MCP server %r: %r", self.name, error)
 

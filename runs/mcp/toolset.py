@@ -1,4 +1,4 @@
-"""An MCP server's tools, under the operator's policy. What the server says of them earns no trust."""
+"""An MCP server's tools, under the operator's policy. Its own hints earn no trust."""
 
 import asyncio
 import base64
@@ -85,6 +85,10 @@ class ServerTools(AbstractToolset[Any]):
     def _offer(self, tool: types.Tool, max_retries: int) -> ToolsetTool[Any] | None:
         rules = self._rules(tool.name)
         if rules is None:
+            return None
+        misspelt = set(rules.secret) - set(tool.input_schema.get("properties", ()))
+        if misspelt and tool.name in self.connection.server.tools:  # the real one would be shown
+            logger.warning("Leaving out the MCP tool %r: it has no %s", tool.name, min(misspelt))
             return None
         try:
             validator = _validator(json.dumps(tool.input_schema), tuple(rules.secret))

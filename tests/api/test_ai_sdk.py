@@ -77,6 +77,18 @@ def test_the_stream_waits_for_a_reviewer_beside_the_own_approval(chat, script, a
     assert sorted(script.effects) == ["ordered pen", "refunded 5"]
 
 
+def test_a_reviewers_edit_comes_back_for_confirmation(chat, script, api_of, reviewer):
+    script.play([call("refund", cents=5)])
+    chat.do("sendMessage", {"text": "Refund"})
+    chat.shows("tool-refund")
+    signer = api_of(reviewer)
+    signer.decide(*signer.pending(), "edit", arguments={"cents": 3})
+    report = chat.ended()
+    assert [p["input"] for p in report["messages"][-1]["parts"] if "input" in p] == [{"cents": 3}]
+    respond(chat, *asked(report))
+    assert (shown(chat.ended(2)), script.effects) == (["output-available", "Done."], ["refunded 3"])
+
+
 def test_a_decision_made_elsewhere_wins(chat, script, api):
     script.play([call("order", item="pen")])
     chat.do("sendMessage", {"text": "Order"})

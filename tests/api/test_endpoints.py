@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
+import jsonschema
 from django.utils import timezone
 
 from runs.models import Run
@@ -17,6 +18,15 @@ def test_a_run_is_started_read_and_paged_through(api):
     assert (first["has_more"], rest["has_more"]) == (True, False)
     seqs = [event["seq"] for event in first["events"] + rest["events"]]
     assert seqs == list(range(1, run["last_seq"] + 1))
+
+
+def test_snapshots_and_approvals_match_the_published_description(api, script):
+    script.play([call("look_up", item="pen"), call("order", item="pen")])
+    run = api.start()
+    approval = api.decide(*api.pending()).json()
+    description = api.get("/openapi.json").json()
+    for name, value in {"Snapshot": api.reach(run, "completed"), "Approval": approval}.items():
+        jsonschema.validate(value, description | {"$ref": f"#/components/schemas/{name}"})
 
 
 def test_one_idempotency_key_starts_one_run_for_each_user(api, api_of, teammate):

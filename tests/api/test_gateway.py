@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import httpx2
 import pytest
 from django.db import OperationalError
@@ -46,6 +48,8 @@ def test_every_refusal_has_the_same_shape(api, site, monkeypatch):
         assert error_of(response) == (401, "unauthorized")
     monkeypatch.setattr(actions, "cancel_run", None)
     assert error_of(api.post(f"/runs/{run['id']}/cancel")) == (500, "server_error")
+    monkeypatch.setattr(actions, "cancel_run", Mock(side_effect=OperationalError))
+    assert error_of(api.post(f"/runs/{run['id']}/cancel"))[0] == 503
 
 
 def test_only_listed_origins_may_call_from_a_browser(api, settings):
@@ -62,11 +66,7 @@ def test_only_listed_origins_may_call_from_a_browser(api, settings):
 def test_health_needs_no_token_or_known_host_but_a_database(api, site, monkeypatch):
     del api.headers["Authorization"]
     assert api.get(f"{site.url}/healthz", headers={"Host": "pod.test"}).json() == {"status": "ok"}
-
-    def fail():
-        raise OperationalError
-
-    monkeypatch.setattr(Run.objects, "exists", fail)
+    monkeypatch.setattr(Run.objects, "exists", Mock(side_effect=OperationalError))
     assert api.get(f"{site.url}/healthz").status_code == 503
 
 

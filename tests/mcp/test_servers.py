@@ -97,7 +97,8 @@ def test_a_call_is_validated_then_confirmed_and_a_lost_server_leaves_it_unknown(
 
 def test_policies_apply_per_server_and_tool(configure, stdio, provider, owner, reviewer, journal):
     order = {"approval": "reviewer", "preview": {"action": "Order {count} of {item}"}}
-    configure(shop=stdio | {"policy": READ_ONLY, "tools": {"order": order, "crash": None}})
+    rules = {"order": order, "crash": None, "hang": READ_ONLY | {"secret": ["misspelt"]}}
+    configure(shop=stdio | {"policy": READ_ONLY, "tools": rules})
     reads = [
         ("shop_stock", {"item": "pen"}),
         ("shop_stock", {"item": "nothing"}),
@@ -106,7 +107,7 @@ def test_policies_apply_per_server_and_tool(configure, stdio, provider, owner, r
     provider.script(calls(*reads), call("shop_order", item="pen", count=2), say("Done."))
     run = start(owner)
     state = wait_for(run, "waiting")
-    assert "shop_crash" not in offered(provider)
+    assert not {"shop_crash", "shop_hang"} & offered(provider)
     found, missing, photo = provider.results()
     assert ("3 of pen" in found, "no such item" in missing, "photo.png" in photo) == (True,) * 3
     with Artifact.objects.get(id=state.all(ArtifactPart)[0].id).file.open() as file:
