@@ -12,7 +12,7 @@ from runs.live import routing as sockets  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": URLRouter([*streams.urlpatterns, re_path("", views)]),
+        "http": URLRouter([*streams.urlpatterns, re_path("", views)]),  # type: ignore[arg-type]
         "websocket": URLRouter([*sockets.urlpatterns, *reviews.urlpatterns]),
     }
 )

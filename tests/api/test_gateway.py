@@ -94,5 +94,5 @@ def test_a_stream_that_breaks_does_not_look_complete(api, monkeypatch):
         raise RuntimeError
 
     monkeypatch.setattr(gateway, "_respond", lambda request: Stream(chunks(), "text/plain"))
-    with pytest.raises(httpx2.RemoteProtocolError):
+    with pytest.raises(httpx2.ReadError):
         api.get("/x", timeout=5)
