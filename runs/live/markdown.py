@@ -35,28 +35,55 @@ _cleaner = nh3.Cleaner(
     set_tag_attribute_values={"a": {"target": "_blank"}},
 )
 
+HUGE_BLOCK = 16_000  # characters of HTML
+SLICE_ITEMS = 40
 MAX_RUN = 1000  # of emphasis marks, each pair of which nests one level
 
 DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.MULTILINE)
 _TOO_DEEP = re.compile(r"\n(?:[ \t]*+(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){100}")
 # These match comrak's own tags only, since it has escaped every "<" of the text.
 _BLOCK_TAG = re.compile(r"<(/)?(?:p|h\d|ul|ol|blockquote|table|pre)\b[^>]*>")
+_ITEM_TAG = re.compile(r"<(/)?(?:li|tr)\b[^>]*>")
+_SLICEABLE = re.compile(r'<ul>|<ol(?: start="(\d+)")?>|<table>.{1,4000}?<tbody>')
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _CHECKBOX = re.compile(r'<input type="checkbox"( checked="")? disabled="" />')
 _CODE = re.compile(r'<pre><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>')
 
 
 def finished_pieces(source: str) -> list[str]:
-    """The HTML of a whole text: one element for each top-level block."""
-    html = _parse(source)
-    blocks, start, depth = [], 0, 0
-    for tag in _BLOCK_TAG.finditer(html):
+    """The HTML of a whole text: one element for each top-level block, or slice of a huge one."""
+    pieces = []
+    for block in _outermost(_parse(source), _BLOCK_TAG):
+        first, *rest = (_dress(html, _finished_code) for html in _slices(block))
+        pieces.append(f'<div class="slice">{first}</div>' if rest else f"<div>{first}</div>")
+        pieces += (f'<div class="slice continued">{html}</div>' for html in rest)
+    return pieces
+
+
+def _outermost(html: str, tags: re.Pattern[str]) -> list[str]:
+    """Cut `html` after each of `tags` that closes at its top level."""
+    elements, start, depth = [], 0, 0
+    for tag in tags.finditer(html):
         depth += -1 if tag[1] else 1
         if depth == 0:
-            blocks.append(html[start : tag.end()])
+            elements.append(html[start : tag.end()])
             start = tag.end()
-    blocks.append(html[start:])
-    return [f"<div>{_dress(block, _finished_code)}</div>" for block in blocks if block.strip()]
+    return [*elements, html[start:]] if html[start:].strip() else elements
+
+
+def _slices(block: str) -> list[str]:
+    """A huge list or table as several, so that a browser lays out only those in view."""
+    opening = _SLICEABLE.match(block) if len(block) > HUGE_BLOCK else None
+    if opening is None:
+        return [block]
+    *items, closing = _outermost(block[opening.end() :], _ITEM_TAG)
+    slices = []
+    for start in range(0, len(items), SLICE_ITEMS):
+        head = opening[0]
+        if head.startswith("<ol"):
+            head = f'<ol start="{int(opening[1] or 1) + start}">'
+        slices.append(head + "".join(items[start : start + SLICE_ITEMS]) + closing)
+    return slices
 
 
 def growing_piece(source: str, *, continues: bool) -> str:

@@ -32,9 +32,7 @@ def artifact(request: HttpRequest, user: User, artifact_id: UUID) -> HttpRespons
         raise NotFound(
             "file_missing", _("This file is no longer in the server's storage.")
         ) from None
-    response = StreamingHttpResponse(
-        _chunks(file), content_type="application/octet-stream"
-    )
+    response = StreamingHttpResponse(_chunks(file), content_type="application/octet-stream")
     response["Content-Length"] = stored.size
     return _attach(response, stored.name)
 

@@ -25,7 +25,9 @@ document.addEventListener("htmx:responseError", ({ detail }) => {
 async function copy(button) {
   const selector = button.dataset.copy;
   const source = selector ? document.querySelector(selector) : button.parentNode.querySelector("pre");
+  source.classList.add("copying"); // innerText leaves out what the browser has not laid out
   const text = source.value ?? source.innerText;
+  source.classList.remove("copying");
   if (navigator.clipboard) {
     await navigator.clipboard.writeText(text);
     say(toast.dataset.copied, 1.5);

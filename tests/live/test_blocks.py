@@ -10,7 +10,17 @@ from runs.live.markdown import finished_pieces, growing_piece
 from tests.support.answers import SHAPES, tokens
 
 LINES = [
-    *("", "", "plain words. More", "# Title", "===", "---", "> quote", "    indented", "😀 **注意：**请"),
+    *(
+        "",
+        "",
+        "plain words. More",
+        "# Title",
+        "===",
+        "---",
+        "> quote",
+        "    indented",
+        "😀 **注意：**请",
+    ),
     *("- item", "  - inner", "1. one", "   more", "| a | b |", "| - | - |", "long " * 30),
     *("```", "```py", "~~~", "````", "   ```", "`` `"),
 ]

@@ -35,7 +35,9 @@ def test_a_long_answer_costs_under_150_bytes_a_token_even_at_one_token_a_frame(s
 
 
 def test_an_event_of_a_newer_release_is_a_placeholder():
-    assert "cannot show a step of the kind “tool.paused”" in advance(streaming(), "tool.paused").text
+    assert (
+        "cannot show a step of the kind “tool.paused”" in advance(streaming(), "tool.paused").text
+    )
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_a_fence_cannot_break_out_through_its_language(with_link):
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "JaVa&#115;cript:x", "data:image/png,x"])
 def test_only_web_and_mail_addresses_are_linked(url):
-    assert "href=\"" not in to_html(f"[a]({url}) ![b]({url})").replace('href=""', "")
+    assert 'href="' not in to_html(f"[a]({url}) ![b]({url})").replace('href=""', "")
 
 
 def test_an_image_becomes_a_link_so_that_nothing_is_fetched():
@@ -89,3 +89,12 @@ def test_each_top_level_block_is_a_piece():
         "<div><p>d</p></div>",
         "<div><hr /></div>",
     ]
+
+
+def test_a_huge_list_or_table_is_sliced_without_losing_an_item_or_its_number():
+    listed = finished_pieces("5. item\n   - detail\n" * 1000)
+    assert listed[1].startswith('<div class="slice continued"><ol start="45"><li>item')
+    assert "".join(listed).count("<li>detail</li>") == 1000
+    table = finished_pieces("| head |\n| - |\n" + "| cell |\n" * 1001)
+    assert all("<th>head</th>" in piece and "</table>" in piece for piece in table)
+    assert [piece.count("<td>") for piece in table] == [40] * 25 + [1]

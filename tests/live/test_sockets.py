@@ -67,7 +67,12 @@ def test_a_tab_at_the_cursor_gets_only_the_new_text(open_tab, owner, stage):
     caught_up(open_tab, owner, stage)
     tab = open_tab(owner, **conversation(stage), at=f"1:{stage.seq}")
     stage.say(" world")
-    assert tab.receive() == {"v": 1, "run": stage.id, "seq": [4, 5], "text": [0, 13, 10, [" world"]]}
+    assert tab.receive() == {
+        "v": 1,
+        "run": stage.id,
+        "seq": [4, 5],
+        "text": [0, 13, 10, [" world"]],
+    }
 
 
 def test_a_frame_is_drawn_once_for_all_tabs(open_tab, owner, stage):

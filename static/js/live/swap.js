@@ -34,10 +34,18 @@ export function spliceText(run, [position, front, back, html]) {
     html[0] = tail.slice(0, front).join("") + html[0] + tail.slice(tail.length - back).join("");
   }
   const prose = message.firstElementChild;
+  if (html[0]?.startsWith('<div class="slice"')) keepHeight(message, prose.children[position], html.length);
   while (prose.childElementCount > position) prose.lastElementChild.remove();
   prose.append(...html.flatMap(parse));
   message.dataset.tail = html.at(-1) ?? "";
   return true;
+}
+
+/** Slices out of view are not laid out. They share the height of the pieces that they replace. */
+function keepHeight(message, firstReplaced, slices) {
+  if (!firstReplaced) return;
+  const height = message.getBoundingClientRect().bottom - firstReplaced.getBoundingClientRect().top;
+  message.style.setProperty("--slice-height", `${height / slices}px`);
 }
 
 function updateMessage(old, fresh) {
