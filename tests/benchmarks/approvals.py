@@ -1,0 +1,122 @@
+"""Deciding and the inbox, with few runs waiting and with many. Every run is a real one.
+
+python -m tests.benchmarks.approvals [WAITING_RUNS]
+"""
+
+import asyncio
+import os
+import statistics
+import sys
+import time
+from queue import Queue
+
+import django
+import httpx2
+import psutil
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+
+from django.conf import settings  # noqa: E402
+from django.contrib.auth.models import User  # noqa: E402
+
+from approvals.models import Approval  # noqa: E402
+from config.process import prepare, services  # noqa: E402
+from runs import roles  # noqa: E402
+from runs.agents import admit, agents  # noqa: E402
+from runs.api.tokens import create_token  # noqa: E402
+from runs.models import Run  # noqa: E402
+from runs.tools import policy  # noqa: E402
+from tests.approvals.desk import new_desk  # noqa: E402
+from tests.support.browser import session_cookie  # noqa: E402
+from tests.support.runs import until, wait_for  # noqa: E402
+from tests.support.site import Site  # noqa: E402
+
+SAMPLES = 40
+BATCH = 50
+
+desk = new_desk()
+started = Queue()
+
+
+@desk.agent.tool_plain(metadata=policy(approval="reviewer"))
+def stamp(text: str) -> None:
+    started.put(time.perf_counter())
+
+
+def report(label, measure):
+    times = sorted(1000 * measure() for _ in range(SAMPLES))
+    print(f"  {label:<34} median {statistics.median(times):6.1f} ms   p95 {times[-3]:6.1f} ms")
+
+
+def fill(members, total):
+    while (missing := total - Approval.objects.filter(status="pending").count()) > 0:
+        for member in members[:missing]:
+            desk.run(member, ("pay", {"to": "landlord", "cents": 500}))
+        until(lambda: not Run.objects.filter(status__in=["queued", "running"]).exists())
+
+
+def time_get(client, path):
+    begun = time.perf_counter()
+    client.get(path).raise_for_status()
+    return time.perf_counter() - begun
+
+
+def time_decision(client, member, text):
+    """From sending the request to the first line of the tool."""
+    run, approval = desk.request(member, "stamp", text=text)
+    body = {"decision": "approve", "plan_hash": approval.plan_hash}
+    begun = time.perf_counter()
+    client.post(f"/api/approvals/{approval.id}/decision", json=body).raise_for_status()
+    elapsed = started.get(timeout=30) - begun
+    wait_for(run, "completed")
+    return elapsed
+
+
+def report_holdings(site):
+    async def count_tasks():
+        return len(asyncio.all_tasks())
+
+    process = psutil.Process()
+    time.sleep(12)  # the watcher looks at a run for ten seconds after it last moved
+    database_files = [file for file in process.open_files() if file.path.endswith(".sqlite3")]
+    print(
+        f"  at rest: {site.call(count_tasks())} tasks, {process.num_threads()} threads, "
+        f"{len(database_files)} database files open, {process.memory_info().rss >> 20} MB, "
+        f"{process.cpu_percent(interval=5):.1f}% of a core"
+    )
+
+
+def measure(site, client, members, waiting):
+    fill(members, waiting)
+    print(f"{waiting:,} runs waiting (load average {os.getloadavg()[0]:.1f})")
+    report_holdings(site)
+    page = Approval.objects.earliest("created_at").get_absolute_url()
+    report("inbox", lambda: time_get(client, "/approvals/"))
+    report("inbox, filtered", lambda: time_get(client, "/approvals/?requester=member7&tool=pay"))
+    report("inbox, all states, last page", lambda: time_get(client, "/approvals/?state=all&page=0"))
+    report("an approval's page", lambda: time_get(client, page))
+    report("decision to tool start", lambda: time_decision(client, members[0], "short"))
+    report("the same, 90 KB of arguments", lambda: time_decision(client, members[0], "x" * 90_000))
+
+
+def main(waiting):
+    settings.COUNTERSIGN_MAX_ACTIVE_RUNS = waiting
+    prepare()
+    agents()["desk"] = admit(desk.agent)
+    members = [User.objects.create_user(f"member{number}") for number in range(BATCH)]
+    reviewer = User.objects.create_user("reviewer")
+    roles.grant(reviewer, roles.REVIEWER)
+    site = Site()
+    client = httpx2.Client(
+        base_url=site.url,
+        headers={"Authorization": f"Bearer {create_token(reviewer, 'benchmark')}"},
+        cookies={settings.SESSION_COOKIE_NAME: session_cookie(reviewer)},
+    )
+    with site.running(services(with_worker=True)), client:
+        for total in (BATCH, waiting):
+            measure(site, client, members, total)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
