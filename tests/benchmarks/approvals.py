@@ -8,6 +8,7 @@ import os
 import statistics
 import sys
 import time
+from dataclasses import dataclass, field
 from queue import Queue
 
 import django
@@ -39,14 +40,23 @@ desk = new_desk()
 started = Queue()
 
 
+@dataclass(frozen=True)
+class Moment:
+    wall: float = field(default_factory=time.perf_counter)
+    cpu: float = field(default_factory=time.process_time)  # of the server and the client together
+
+
 @desk.agent.tool_plain(metadata=policy(approval="reviewer"))
 def stamp(text: str) -> None:
-    started.put(time.perf_counter())
+    started.put(Moment())
 
 
 def report(label, measure):
-    times = sorted(1000 * measure() for _ in range(SAMPLES))
-    print(f"  {label:<34} median {statistics.median(times):6.1f} ms   p95 {times[-3]:6.1f} ms")
+    samples = [measure() for _ in range(SAMPLES)]
+    wall = sorted(1000 * (ended.wall - begun.wall) for begun, ended in samples)
+    cpu = statistics.median(1000 * (ended.cpu - begun.cpu) for begun, ended in samples)
+    median, p95 = statistics.median(wall), wall[round(SAMPLES * 0.95) - 1]
+    print(f"  {label:<30} median {median:6.1f} ms   p95 {p95:6.1f} ms   CPU {cpu:6.1f} ms")
 
 
 def fill(members, total):
@@ -57,20 +67,20 @@ def fill(members, total):
 
 
 def time_get(client, path):
-    begun = time.perf_counter()
+    begun = Moment()
     client.get(path).raise_for_status()
-    return time.perf_counter() - begun
+    return begun, Moment()
 
 
 def time_decision(client, member, text):
     """From sending the request to the first line of the tool."""
     run, approval = desk.request(member, "stamp", text=text)
     body = {"decision": "approve", "plan_hash": approval.plan_hash}
-    begun = time.perf_counter()
+    begun = Moment()
     client.post(f"/api/approvals/{approval.id}/decision", json=body).raise_for_status()
-    elapsed = started.get(timeout=30) - begun
+    ended = started.get(timeout=30)
     wait_for(run, "completed")
-    return elapsed
+    return begun, ended
 
 
 def report_holdings(site):
