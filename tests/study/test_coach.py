@@ -80,7 +80,10 @@ def test_undo_keeps_a_weak_point_that_was_saved_earlier(coach, owner, provider):
 
 
 def test_an_interview_in_chinese_follows_up_on_what_was_missed(coach, owner):
-    run = coach("来一场关于流式传输的模拟面试，1 道题")
+    with translation.override("zh-hans"):
+        run = coach("来一场模拟面试，1 道题")
+    assert "流式传输" in open_questions(wait_for(run, open_questions))[0].choices
+    reply(run, owner, "流式传输")
     assert "SSE 和 WebSocket 有什么区别？" in reply(
         run, owner, "SSE 是单向的 HTTP，WebSocket 要升级"
     )
