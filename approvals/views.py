@@ -5,9 +5,9 @@ from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
 from django.core.paginator import Paginator
-from django.http import HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -19,49 +19,48 @@ from approvals.editing import EditForm
 from approvals.inbox import InboxFilter
 from approvals.models import Approval
 from approvals.news import news_for
-from runs.accounts.guards import SignedInRequest
 from runs.log.parts import ApprovalPart, RunState, ToolPart
 from runs.log.read import read_state
+from runs.pages.members import signed_in
 from runs.refusals import Invalid
 
 PAGE_SIZE = 25
 NAMES_SHOWN = 6
 
 
-@login_required
 @require_GET
-def show_inbox(request: SignedInRequest) -> HttpResponse:
+@signed_in
+def show_inbox(request: HttpRequest, user: User) -> HttpResponse:
     filters = InboxFilter(request.GET, label_suffix="")
-    page = Paginator(filters.approvals(request.user), PAGE_SIZE).get_page(request.GET.get("page"))
-    unsettled = access.settleable(request.user)[:PAGE_SIZE]
+    page = Paginator(filters.approvals(user), PAGE_SIZE).get_page(request.GET.get("page"))
+    unsettled = access.settleable(user)[:PAGE_SIZE]
     context = {"filters": filters, "page": page, "unsettled": unsettled}
     if HtmxDetails(request).target == "inbox":
         return render(request, "approvals/list.html", context)
-    filters.offer_choices(request.user)
+    filters.offer_choices(user)
     return render(request, "approvals/inbox.html", context)
 
 
-@login_required
 @require_GET
-def open_next(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+@signed_in
+def open_next(request: HttpRequest, user: User, approval_id: UUID) -> HttpResponse:
     """Go to the one that follows this in the inbox, or round to the first."""
-    current = access.get_approval(request.user, approval_id)
-    others = access.decidable(request.user).exclude(id=current.id)
+    current = access.get_approval(user, approval_id)
+    others = access.decidable(user).exclude(id=current.id)
     following = others.filter(expires_at__gte=current.expires_at).first()
     return redirect(following or others.first() or reverse("inbox"))
 
 
-@login_required
 @require_GET
-def poll(request: SignedInRequest) -> HttpResponse:
+@signed_in
+def poll(request: HttpRequest, user: User) -> HttpResponse:
     """What the socket says, for a browser that cannot open one."""
-    return JsonResponse(asdict(news_for(request.user, request.GET.get("run", ""))))
+    return JsonResponse(asdict(news_for(user, request.GET.get("run", ""))))
 
 
-@login_required
 @require_GET
-def show(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
-    user = request.user
+@signed_in
+def show(request: HttpRequest, user: User, approval_id: UUID) -> HttpResponse:
     approval = access.get_approval(user, approval_id)
     run = read_state(approval.run)
     call_id = str(approval.call_id)
@@ -78,12 +77,12 @@ def show(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
     return render(request, f"approvals/{'review' if is_refresh else 'detail'}.html", context)
 
 
-@login_required
 @require_GET
-def reviewers(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+@signed_in
+def reviewers(request: HttpRequest, user: User, approval_id: UUID) -> HttpResponse:
     """Who could still sign. It is fetched apart from the card, which only knows the log."""
-    approval = access.get_approval(request.user, approval_id)
-    people = access.awaited(approval).exclude(username=approval.requester_name)
+    approval = access.get_approval(user, approval_id)
+    people = access.awaited(approval) & access.reviewers_of(approval)
     count = people.count()
     context = {
         "approval": approval,
@@ -94,13 +93,13 @@ def reviewers(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
     return render(request, "approvals/reviewers.html", context)
 
 
-@login_required
 @require_POST
-def decide(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
+@signed_in
+def decide(request: HttpRequest, user: User, approval_id: UUID) -> HttpResponse:
     decision: Any = request.POST.get("decision", "")
     approval = actions.decide(
         approval_id,
-        actor=request.user,
+        actor=user,
         decision=decision,
         plan_hash=request.POST.get("plan_hash", ""),
         reason=request.POST.get("reason", ""),
@@ -108,18 +107,18 @@ def decide(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
     return _decided(request, approval)
 
 
-@login_required
 @require_http_methods(["GET", "POST"])
-def edit(request: SignedInRequest, approval_id: UUID) -> HttpResponse:
-    approval = access.get_approval(request.user, approval_id)
-    if request.method == "GET" and (obstacle := actions.obstacle(approval, actor=request.user)):
+@signed_in
+def edit(request: HttpRequest, user: User, approval_id: UUID) -> HttpResponse:
+    approval = access.get_approval(user, approval_id)
+    if request.method == "GET" and (obstacle := actions.obstacle(approval, actor=user)):
         raise obstacle
     form = EditForm(approval, request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
             edited = actions.decide(
                 approval_id,
-                actor=request.user,
+                actor=user,
                 decision="edit",
                 plan_hash=request.POST.get("plan_hash", ""),
                 arguments=form.changes(),
@@ -139,7 +138,7 @@ def _before(run: RunState, call_id: str) -> RunState:
     return replace(run, parts={part.id: part for part in earlier})
 
 
-def _decided(request: SignedInRequest, approval: Approval) -> HttpResponse:
+def _decided(request: HttpRequest, approval: Approval) -> HttpResponse:
     """Nothing is swapped: every page draws the outcome from the log."""
     if not HtmxDetails(request):
         return redirect(approval)

@@ -39,5 +39,7 @@ connect({
   onState(state) {
     if (state === "reconnecting") polling ??= setInterval(poll, POLL_SECONDS * 1000);
     else polling = clearInterval(polling);
+    // The page is no longer live. Its next request fails, and says why.
+    if (state === "signed-out") hear({ count: 0 });
   },
 });

@@ -75,11 +75,11 @@ def test_an_edit_that_changes_nothing_is_an_approval(desk, owner, reviewer):
     assert statuses(run) == ["approved"]
 
 
-@pytest.mark.parametrize("arguments", [{"cents": "a lot"}, {"colour": "red"}, {"to": "a\0"}])
-def test_an_edit_that_the_tool_refuses_changes_nothing(desk, owner, reviewer, arguments):
+def test_an_edit_that_the_tool_refuses_changes_nothing(desk, owner, reviewer):
     run, approval = desk.ask(owner)
-    with pytest.raises(Invalid):
-        decide(approval, reviewer, "edit", arguments=arguments)
+    for arguments in [{"cents": "a lot"}, {"colour": "red"}, {"to": "a\0"}, {"to": "\ud800"}]:
+        with pytest.raises(Invalid):
+            decide(approval, reviewer, "edit", arguments=arguments)
     decide(approval, reviewer)
     answer(run)
     assert desk.paid == [("landlord", 500)]

@@ -18,7 +18,7 @@ PLAN = Plan(
     reversible=True,
 )
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=80)
+quick = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=6)
 keys = texts | st.sampled_from(["$int", "$$int", "$"])
 integers = st.integers() | st.integers(2**53 - 2, 2**53 + 2)

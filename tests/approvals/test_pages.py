@@ -1,6 +1,5 @@
 from uuid import uuid4
 
-import pytest
 from django.test import Client
 
 from approvals import views
@@ -27,7 +26,7 @@ MATRIX = {
     "GET /approvals/{approval}/next/": [302, 302, 404, 302, 302, 302],
     "GET /approvals/{approval}/edit/": [302, 403, 404, 200, 403, 200],
     "POST /approvals/{approval}/edit/": SIGNERS,
-    "GET /approvals/{approval}/decide/": [302, 405, 405, 405, 405, 405],
+    "GET /approvals/{approval}/decide/": [405] * len(ROLES),
     "POST /approvals/{approval}/decide/": SIGNERS,
     "GET /approvals/{confirmation}/": [302, 200, 404, 404, 200, 200],
     "POST /approvals/{confirmation}/decide/": [302, 409, 404, 404, 403, 403],
@@ -84,11 +83,14 @@ def test_every_role_gets_only_its_own_access(desk, request, owner):
     assert not Decision.objects.exists()
 
 
-def test_a_decision_needs_the_csrf_token(desk, owner, reviewer):
+def test_a_decision_needs_a_login_and_the_csrf_token(desk, owner, reviewer):
     run, approval = desk.ask(owner)
     client = signed_in(reviewer, enforce_csrf_checks=True)
     body = {"decision": "approve", "plan_hash": approval.plan_hash}
-    assert client.post(f"/approvals/{approval.id}/decide/", body).status_code == 403
+    url = f"/approvals/{approval.id}/decide/"
+    assert client.post(url, body).status_code == 403
+    # Not a redirect, which the card would take for success.
+    assert Client().post(url, body, headers={"HX-Request": "true"}).status_code == 401
     assert statuses(run) == ["pending"]
 
 
@@ -130,14 +132,14 @@ def test_the_card_says_when_there_are_too_few_reviewers(desk, admin, reviewer):
     assert "Make an invitation link" not in for_reviewer
 
 
-@pytest.mark.parametrize("model", [Run, Event, Approval, Decision])
-def test_the_django_admin_only_reads_the_record(desk, admin, model):
+def test_the_django_admin_only_reads_the_record(desk, admin):
     run, approval = desk.ask(admin, SMALL)
     decide(approval, admin)
     answer(run)
     client = signed_in(admin)
-    index = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-    row = f"{index}{model.objects.first().pk}/"
-    assert [client.get(url).status_code for url in (index, f"{row}change/")] == [200, 200]
-    for url in (f"{index}add/", f"{row}change/", f"{row}delete/"):
-        assert client.post(url, {"post": "yes"}).status_code == 403
+    for model in (Run, Event, Approval, Decision):
+        index = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        row = f"{index}{model.objects.first().pk}/"
+        assert [client.get(url).status_code for url in (index, f"{row}change/")] == [200, 200]
+        for url in (f"{index}add/", f"{row}change/", f"{row}delete/"):
+            assert client.post(url, {"post": "yes"}).status_code == 403
