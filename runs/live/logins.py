@@ -116,5 +116,5 @@ def _sweep_soon(update_fields: frozenset[str] | None = None, **signal: Any) -> N
         for loop, sweeper in list(_sweepers.items()):
             loop.call_soon_threadsafe(sweeper.nudge.set)
 
-    if update_fields != {"last_login"}:
+    if update_fields != frozenset({"last_login"}):
         after_commit(nudge)

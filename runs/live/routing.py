@@ -2,4 +2,5 @@ from django.urls import path
 
 from runs.live.tabs import TabSocket
 
-urlpatterns = [path("ws/live/", TabSocket.as_asgi)]
+# Channels routes ASGI applications with `path`, whose stubs know only views.
+urlpatterns = [path("ws/live/", TabSocket.as_asgi)]  # type: ignore[arg-type]

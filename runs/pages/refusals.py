@@ -1,19 +1,29 @@
 """Answers a refused action with its message and status: as a page, or as text for a script."""
 
+import logging
+
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
-from runs.refusals import Refusal
+from runs.refusals import Refusal, Unavailable
+
+logger = logging.getLogger(__name__)
 
 
 class RefusalMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, OperationalError | InterfaceError):
+            logger.error("The database failed during a request", exc_info=error)
+            error = Unavailable()
         if not isinstance(error, Refusal):
             return None
         if "HX-Request" in request.headers:
             return as_text(error.message, error.status)
-        return render(request, "errors/refused.html", {"refusal": error}, status=error.status)
+        # With the request, the navigation would ask the database who is signed in.
+        asker = None if isinstance(error, Unavailable) else request
+        return render(asker, "errors/refused.html", {"refusal": error}, status=error.status)
 
 
 def as_text(message: str, status: int) -> HttpResponse:

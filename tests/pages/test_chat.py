@@ -3,7 +3,7 @@ from uuid import uuid4
 import pytest
 from asgiref.sync import async_to_sync
 from django.core.files.base import ContentFile
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
 from runs import conversations
@@ -141,3 +141,13 @@ def test_the_list_offers_the_conversations_that_do_not_fit(member, owner):
     assert "Number 0." not in first
     assert f'hx-get="/c/?offset={LISTED}"' in first
     assert "Number 0." in member.get(f"/c/?offset={LISTED}").content.decode()
+
+
+def test_a_failing_database_is_explained_without_using_it(member):
+    def fail(*query):
+        raise OperationalError("disk I/O error")
+
+    with connection.execute_wrapper(fail):
+        for response in (member.get("/"), member.post("/send/", headers=SCRIPT)):
+            assert response.status_code == 503
+            assert b"The database cannot be used" in response.content

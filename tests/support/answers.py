@@ -23,7 +23,8 @@ def _code():
 
 def _list():
     for number in count(1):
-        yield f"{number}. Step {number} needs *care*\n   - and has a detail\n"
+        marker = f"{number}. "
+        yield f"{marker}Step {number} needs *care*\n{' ' * len(marker)}- and has a detail\n"
 
 
 def _chinese():

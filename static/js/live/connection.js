@@ -55,15 +55,10 @@ export function connect({ url, onMessage, onState = () => {} }) {
     hangUp();
   }
 
-  function restart() {
-    isStopped = false;
-    open();
-  }
-
   addEventListener("offline", retry);
   addEventListener("online", open);
   addEventListener("pagehide", hangUp);
   addEventListener("pageshow", ({ persisted }) => persisted && open());
   open();
-  return { stop, restart };
+  return { stop };
 }

@@ -42,6 +42,7 @@ export function link({ settings, turns, onState, onActivity }) {
   }
 
   async function ask() {
+    const hadEnded = hasEnded;
     lastNews = performance.now();
     try {
       const response = await fetch(settings.poll + query(), {
@@ -49,10 +50,10 @@ export function link({ settings, turns, onState, onActivity }) {
         signal: AbortSignal.timeout(FETCH_PATIENCE_MS),
       });
       if (ENDINGS[response.status]) return end(ENDINGS[response.status]);
+      // Signed in again, perhaps in another tab. That comes with a new CSRF token.
+      if (hadEnded && response.ok) return location.reload();
       (await response.json()).forEach(take);
-      if (hasEnded) socket.restart();
-      hasEnded = false;
-      onState("live");
+      if (!hasEnded) onState("live");
     } catch {
       if (!socketIsOpen && !hasEnded) onState("reconnecting");
     }
