@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
-.PHONY: run test lint tests constraints
+.PHONY: run test lint check-wheel packages constraints
 
 run: .venv/installed
 	$(BIN)/python manage.py serve
 
-test: lint tests
+test: packages lint tests/clients/node_modules
+	$(PYTEST)
+	TEST_DATABASE=postgresql $(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -15,9 +18,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
 
-# DATABASE=postgresql runs the same suite on a PostgreSQL that it starts itself.
-tests: .venv/installed-dev tests/clients/node_modules
-	TEST_DATABASE=$(DATABASE) $(BIN)/pytest --numprocesses 3 --dist loadfile
+check-wheel: .venv/installed
+	$(BIN)/python tests/check_wheel.py
+
+packages:
+	.ci/packages
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

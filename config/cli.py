@@ -1,5 +1,6 @@
 """The `countersign` command, which `manage.py` also runs."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -10,6 +11,8 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    # At its default pace the collector takes a third of start-up, and half a core at 5,000 sockets.
+    gc.set_threshold(50_000, 20, 100)
     settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     # Agents load from the working directory. It comes last, so that it shadows nothing.
     sys.path.append(str(Path.cwd()))

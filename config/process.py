@@ -44,6 +44,7 @@ def prepare() -> None:
     get_resolver().reverse_dict  # noqa: B018  (imports every view now, not on the first request)
     connection.close()
     _allow_many_sockets()
+    gc.freeze()  # what is loaded by now stays, so no collection needs to look at it
 
 
 @asynccontextmanager
@@ -86,7 +87,3 @@ def _allow_many_sockets() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS refuses its own "unlimited"
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    # With thousands of sockets, collecting at the default pace takes half a core.
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)

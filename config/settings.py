@@ -120,6 +120,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "static"] if (BASE_DIR / "manage.py").exists() else []
 SERVESTATIC_USE_FINDERS = True
 MEDIA_ROOT = env.text("COUNTERSIGN_ARTIFACT_DIR") or COUNTERSIGN_DATA_DIR / "artifacts"
+FILE_UPLOAD_PERMISSIONS = 0o600
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]

@@ -9,7 +9,12 @@ POOL_SIZE = 30
 
 
 def databases(url: str, data_dir: Path, takeover_seconds: int) -> dict[str, dict[str, Any]]:
-    return {"default": _postgresql(url, takeover_seconds) if url else sqlite(data_dir)}
+    if url:
+        return {"default": _postgresql(url, takeover_seconds)}
+    database = sqlite(data_dir)
+    if not database["NAME"].exists():
+        database["NAME"].touch(mode=0o600)  # private, even in a folder that is not
+    return {"default": database}
 
 
 def sqlite(data_dir: Path) -> dict[str, Any]:

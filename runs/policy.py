@@ -4,17 +4,22 @@ import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from asgiref.sync import async_to_sync
 
 from runs.log.events import Level, Signers
 
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+else:
+    StrOrPromise = str
+
 METADATA_KEY = "countersign"
 ALL_ARGUMENTS = ("arguments", "args")
 LONGEST = timedelta(days=365)
 
-Sentence = str | Callable[..., str]
+Sentence = StrOrPromise | Callable[..., StrOrPromise]
 
 
 class BadPolicy(Exception):

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_ai import (
     DeferredToolRequests,
     DeferredToolResults,
+    ModelRetry,
     RunContext,
     ToolCallPart,
     ToolDefinition,
@@ -26,7 +27,7 @@ from pydantic_ai.capabilities import (
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from runs import plans
-from runs.arguments import MAX_CHARACTERS, BadArguments
+from runs.arguments import MAX_CHARACTERS, BadArguments, scrub
 from runs.log.parts import FINISHED
 from runs.models import ToolCall
 from runs.toolbox import Tool
@@ -71,8 +72,13 @@ class Gated(AbstractCapability[Any]):
             given = json.loads(args or "{}") if isinstance(args, str) else args
             plans.freeze(row, tool, given, validated)
             return validated
-        except (ValidationError, BadArguments) as error:
-            await self.executor.refuse(row, error)
+        except (ValidationError, BadArguments, ModelRetry, ToolFailed) as error:
+            reason = str(error)
+            if isinstance(error, ValidationError):
+                reason = plans.describe(plans.field_errors(error))
+            # A validator's message may quote a secret that has not been frozen yet.
+            secrets = [v for k, v in call.args_as_dict().items() if k in tool.policy.secret]
+            await self.executor.refuse(row, BadArguments(scrub(reason, secrets)))
             raise ToolFailed(row.reply) from None
 
     async def wrap_tool_execute(

@@ -11,7 +11,6 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.utils import translation
 from django.utils.translation import gettext as _
-from pydantic_ai.exceptions import ModelContextWindowExceededError
 
 from runs import calls
 from runs.agents import get_agent
@@ -24,7 +23,7 @@ from runs.threads import readers
 from runs.worker import endings, history
 from runs.worker.claims import Claim, Halted, Lost, release
 from runs.worker.execution import Executor
-from runs.worker.failures import classify
+from runs.worker.failures import classify, is_too_long
 from runs.worker.history import History
 from runs.worker.steps import Ending, Steps
 from runs.worker.undos import drive_undos
@@ -60,11 +59,12 @@ class Driver:
             await asyncio.wait([self._task])
             await self._executor.settle_down()
             try:
-                ending = _hand_over if self._task.cancelled() else self._task.result()
+                is_halted = self._task.cancelled() and self._executor.halting
+                ending = _hand_over if is_halted else self._task.result()
                 await self._writer.write(self.claim, partial(release, ending=ending), stopping=True)
             except CANNOT_WRITE:
                 raise
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
                 last_resort = partial(release, ending=self._failing(error))
                 await self._writer.write(self.claim, last_resort, stopping=True)
 
@@ -90,14 +90,12 @@ class Driver:
                 await self._writer.write(self.claim, partial(self._note_trim, past=past))
             try:
                 ending = await Steps(setup, past, self._executor, self._writer).run()
-            except ModelContextWindowExceededError:
-                if not past.turns:
-                    raise
-                past.drop_older_half()
-                continue
             except (Halted, *CANNOT_WRITE):
                 raise
             except Exception as error:
+                if past.turns and is_too_long(error):
+                    past.drop_older_half()
+                    continue
                 attempt = attempt + 1 if steps == self.claim.steps else 1
                 steps = self.claim.steps
                 await self._pause_before_retry(error, attempt)
@@ -126,7 +124,7 @@ class Driver:
     def _notice(self, notice: events.NoticeAdded) -> None:
         self._writer.post(self.claim, partial(_add_notice, notice=notice))
 
-    def _failing(self, error: Exception) -> Ending:
+    def _failing(self, error: BaseException) -> Ending:
         failure = classify(error)
         logger.warning("The run failed: %s (%s)", failure.code, type(error).__name__)
         trace = "".join(traceback.format_exception(error))

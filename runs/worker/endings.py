@@ -5,6 +5,7 @@ from typing import Literal
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from runs import arguments
 from runs.log import events
 from runs.log.append import Log
 from runs.log.parts import MessagePart, SourcePart
@@ -52,6 +53,8 @@ def fail(log: Log, failure: events.RunFailed, trace: str = "") -> None:
             ledger.abandon(log, call, _("The run failed."))
     _rest(log, failure)
     if trace:
+        for call in log.run.calls.exclude(secret=[]):
+            trace = arguments.scrub(trace, arguments.secrets_of(call).values())
         Trace.objects.create(run=log.run, seq=log.state.last_seq, text=storable_text(trace))
 
 

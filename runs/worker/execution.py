@@ -55,7 +55,7 @@ class Executor:
         self.in_flight: set[asyncio.Task[None]] = set()
         self._writer = writer
         self._outlive = outlive
-        self._to_ask: list[tuple[ToolCall, Proposal]] = []
+        self._to_ask: dict[ToolCall, Proposal] = {}
         self._questions: list[events.QuestionAsked] = []
 
     async def advance(self, attempt: Attempt) -> None:
@@ -83,7 +83,7 @@ class Executor:
 
     def park(self, log: Log) -> None:
         """Ask what there is to ask, in the transaction that lets the run wait."""
-        for call, proposal in self._to_ask:
+        for call, proposal in self._to_ask.items():
             gate().ask(log, call, proposal)
         for question in self._questions:
             if question.question_id not in log.state.parts:
@@ -121,7 +121,7 @@ class Executor:
         verdict = begin(log, call, start)
         call.status = ledger.part_of(log, call).status
         if verdict == "ask" and start.proposal:
-            self._to_ask.append((call, start.proposal))
+            self._to_ask[call] = start.proposal
         if verdict != "go":
             return None
         signed = log.state.last_approval(call.id)
@@ -146,7 +146,7 @@ class Executor:
             if call.gated:
                 return partial(outcomes.fail, call=call, error=error)
             return await self._ask_for(attempt)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             return partial(outcomes.fail, call=call, error=error)
         summary = None if call.undoes_id else tool.policy.done
         try:
@@ -170,7 +170,7 @@ class Executor:
         except Exception as error:
             return partial(outcomes.fail, call=call, error=error)
         assert proposal is not None
-        self._to_ask.append((call, proposal))
+        self._to_ask[call] = proposal
         return lambda log: ledger.pause(call)
 
     def _report(self, call: ToolCall, payload: events.Payload) -> None:

@@ -9,9 +9,11 @@ from pydantic_ai import exceptions as errors
 
 from runs.log.events import RunFailed
 from runs.refusals import Refusal
-from runs.worker.responses import Runaway, SilentProvider
+from runs.worker.responses import CutResponse, Runaway, SilentProvider
 
 LONGEST_PAUSE_SECONDS = 60.0
+# How llama.cpp and Gemini say that the context is full. pydantic-ai knows the others' words.
+TOO_LONG = ("exceed_context_size_error", "exceeds the maximum number of tokens allowed")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def classify(error: BaseException) -> Failure:
             return Failure("provider_timeout", message % {"seconds": limit}, transient=True)
         case errors.ModelAPIError():
             return _provider_failure(error)
-        case httpx2.TransportError():
+        case httpx2.TransportError() | CutResponse():
             return _unreachable()
         case errors.ContentFilterError():
             message = _("The model's provider declined to answer. Try other words.")
@@ -53,9 +55,16 @@ def classify(error: BaseException) -> Failure:
     return Failure("internal_error", _("The agent failed. An auditor can see the details."))
 
 
+def is_too_long(error: BaseException) -> bool:
+    is_refused = isinstance(error, errors.ModelHTTPError) and error.status_code == 400
+    return isinstance(error, errors.ModelContextWindowExceededError) or (
+        is_refused and any(words in str(error) for words in TOO_LONG)
+    )
+
+
 def _provider_failure(error: errors.ModelAPIError) -> Failure:
     match error:
-        case errors.ModelContextWindowExceededError():
+        case _ if is_too_long(error):
             message = _("This is too long for the model, even without the earlier turns.")
             return Failure("context_too_long", message, retryable=False)
         case errors.ModelAuthenticationError():

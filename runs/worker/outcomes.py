@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import httpx2
 from django.utils.translation import gettext as _
-from pydantic import ValidationError
 from pydantic_ai import CallDeferred, ModelRetry, ToolFailed
 
-from runs import arguments, plans
+from runs import arguments
 from runs.arguments import BadArguments
 from runs.calls import OutcomeUnknown, artifact_path
 from runs.log import events
@@ -88,8 +87,6 @@ def _explain(error: BaseException) -> str:
             return _("The tool's policy is wrong: %(fault)s.") % {"fault": cause}
         if isinstance(cause, CallDeferred):
             return _("The tool defers its call to another program, which is not supported.")
-    if isinstance(error, ValidationError):
-        return plans.describe(plans.field_errors(error))
     return ""
 
 

@@ -15,6 +15,8 @@ from runs.worker.streams.hook import filter_streams, pace_streams
 
 def model_for(setup: AgentSetup) -> Model | None:
     """None where the agent has a model of its own."""
+    if isinstance(setup.agent.model, str) and not setup.agent.root_capability.has_resolve_model_id:
+        return configured_model(setup.agent.model)
     if isinstance(setup.agent.model, Model):
         filter_streams(setup.agent.model)
     if setup.agent.model or setup.agent.root_capability.get_model():
@@ -36,7 +38,9 @@ def configured_model(name: str) -> Model:
     try:
         model = infer_model(name)
     except (UserError, ValueError, ImportError) as error:
-        raise ImproperlyConfigured(f"COUNTERSIGN_MODEL={name} cannot be used: {error}") from error
+        raise ImproperlyConfigured(
+            f"The model {name!r} cannot be used: {error} Check COUNTERSIGN_MODEL."
+        ) from error
     if hasattr(client := getattr(model, "client", None), "max_retries"):
         client.max_retries = 0  # type: ignore[union-attr]  # the driver retries, visibly
     filter_streams(model)

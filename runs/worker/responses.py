@@ -38,6 +38,10 @@ class SilentProvider(Exception):
     pass
 
 
+class CutResponse(Exception):
+    """The stream closed cleanly, but before the response's end."""
+
+
 class Runaway(Exception):
     """The response is larger than any that a working model writes."""
 
@@ -82,6 +86,8 @@ class Response:
 
     def finish(self, response: ModelResponse, used_ids: Collection[str]) -> None:
         """Make the response fit to store and to send again, and give each call a ledger row."""
+        if _is_cut(response):
+            raise CutResponse
         if response.finish_reason == "length":
             # A call may have been cut anywhere, even before its arguments began.
             response.parts = [p for p in response.parts if not isinstance(p, ToolCallPart)]
@@ -173,6 +179,12 @@ class Response:
             announced.remove(requested)
             row.id = UUID(requested.call_id)
         return row
+
+
+def _is_cut(response: ModelResponse) -> bool:
+    """Chat completions are judged by their bytes; the other streams say how they ended."""
+    is_unexplained = response.finish_reason is None and response.provider_name == "anthropic"
+    return response.state == "incomplete" or (is_unexplained and response.state != "suspended")
 
 
 def _name(call: ToolCallPart) -> str:

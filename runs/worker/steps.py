@@ -15,6 +15,7 @@ from pydantic_ai import (
     ModelRequest,
     ModelRequestNode,
     ModelResponse,
+    RequestUsage,
     ToolFailed,
     ToolReturnPart,
     UsageLimits,
@@ -124,6 +125,8 @@ class Steps:
         if self._response is None:  # resumed: the response is in the last checkpoint
             calls = await readers.run(self._stored_calls, answer)
         else:
+            if self._setup.is_offline:
+                answer.usage = RequestUsage()  # a stand-in's figures are estimates of nothing
             self._response.finish(answer, self._used_ids())
             self._unsaved.append(answer)
             if answer.finish_reason == "length":

@@ -97,7 +97,7 @@ class Provider(ThreadingHTTPServer):
     def reply_to(self, request):
         with self.lock:
             self.requests.append(request)
-            if fault := _history_fault(request["messages"]):
+            if fault := _history_fault(request.get("messages", [])):
                 return Status(400, {"message": fault})
             reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         return reply(request) if callable(reply) else reply

@@ -133,10 +133,13 @@ def test_an_agent_without_any_model_says_what_to_set(owner, agent):
     assert "COUNTERSIGN_MODEL" in wait_for(start(owner), "failed").problem.message
 
 
-def test_a_history_too_long_for_the_model_is_trimmed_visibly(owner, use_agent, provider):
+@pytest.mark.parametrize(
+    "error", [{"code": "context_length_exceeded"}, {"type": "exceed_context_size_error"}]
+)
+def test_a_history_too_long_for_the_model_is_trimmed_visibly(owner, use_agent, provider, error):
     def limited(request):
         if len(request["messages"]) > 6:
-            return Status(400, {"message": "too long", "code": "context_length_exceeded"})
+            return Status(400, {"message": "too long", **error})
         return say("Noted.")
 
     use_agent(Agent(system_prompt="Be brief."))

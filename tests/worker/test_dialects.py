@@ -99,3 +99,54 @@ def test_each_dialect_gives_the_same_run(worker, owner, agent, provider, dialect
     assert provider.results() == ["1", "2"]
     assert "private thought" not in str(events_after(run.id, 0))
     assert not {"run.retrying", "tool.failed"} & set(event_types(run))
+
+
+def named(*events):
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in events]
+
+
+TOKENS = {"input_tokens": 1, "output_tokens": 1}
+MESSAGE = {"id": "m", "type": "message", "role": "assistant", "model": "test", "content": []}
+RESPONSE = {"id": "r", "object": "response", "created_at": 1, "model": "test", "output": []}
+OTHER_APIS = {
+    "anthropic:test": (
+        named(
+            {"type": "message_start", "message": MESSAGE | {"usage": TOKENS}},
+            {
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": {"type": "text", "text": "Four"},
+            },
+        ),
+        named(
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": TOKENS},
+            {"type": "message_stop"},
+        ),
+    ),
+    "openai:test": (
+        named(
+            {"type": "response.created", "response": RESPONSE | {"status": "in_progress"}},
+            {
+                "type": "response.output_text.delta",
+                "item_id": "m",
+                "content_index": 0,
+                "delta": "Four",
+            },
+        ),
+        named({"type": "response.completed", "response": RESPONSE | {"status": "completed"}}),
+    ),
+}
+
+
+@pytest.mark.parametrize("model", OTHER_APIS)
+def test_other_apis_take_the_ordinary_path_and_a_cut_is_noticed_there_too(
+    worker, owner, agent, provider, settings, monkeypatch, model
+):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    settings.COUNTERSIGN_MODEL = model
+    beginning, ending = OTHER_APIS[model]
+    provider.script(beginning, beginning + ending)
+    state = wait_for(start(owner), "completed")
+    assert messages(state) == [("interrupted", "Four"), ("completed", "Four")]

@@ -1,0 +1,33 @@
+"""The agent that the cluster's processes load. Its effects are lines in a shared file."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from pydantic_ai import Agent
+
+from runs.tools import current_call, policy
+
+agent = Agent(name="test")
+
+
+@agent.tool_plain(metadata=policy(approval="reviewer", expires_in=600))
+def pay(cents: int, seconds: float = 0) -> str:
+    call = current_call()
+    effect = {
+        "run": str(call.run_id),
+        "key": call.idempotency_key,
+        "cents": cents,
+        "pid": os.getpid(),
+    }
+    with Path("effects").open("a") as file:
+        file.write(json.dumps(effect) + "\n")
+    time.sleep(seconds)
+    return "paid"
+
+
+if os.environ.get("WITHOUT_FENCE"):
+    from runs.worker import execution, writer
+
+    execution.holds = writer.holds = lambda claim, run: True

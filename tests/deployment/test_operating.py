@@ -1,0 +1,150 @@
+"""What an operator does with commands alone: start, back up, move, and fill the disk."""
+
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from tests.support.processes import Process, Server
+from tests.support.provider import Hold, call, say
+from tests.support.runs import until
+from tests.support.services import Redis, program
+
+
+class Operator:
+    """A site with a data folder of its own, on SQLite until told otherwise."""
+
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        self.env = {
+            "COUNTERSIGN_DATA_DIR": str(folder / "data"),
+            "DATABASE_URL": "",
+            "COUNTERSIGN_AGENTS": "bot:agent",
+            "COUNTERSIGN_MODEL": "openai-chat:test",
+        }
+        shutil.copy(Path(__file__).with_name("bot.py"), folder)
+
+    def spawn(self, *command, **env):
+        self.processes.append(Process(command, self.folder, self.env | env))
+        return self.processes[-1].spawn()
+
+    def serve(self, **env):
+        self.processes.append(Server(self.folder, self.env | env))
+        return self.processes[-1].spawn()
+
+    def run(self, *command, status=0, **env):
+        process = self.spawn(*command, **env)
+        assert process.wait() == status, process.output
+        return process.output
+
+    def token(self, name, *options):
+        self.run("adduser", name, *options)
+        return {"Authorization": f"Bearer {self.run('token', name).strip()}"}
+
+
+@pytest.fixture
+def operator(tmp_path, provider):
+    site = Operator(tmp_path)
+    yield site
+    for process in site.processes:
+        process.kill()
+
+
+def start_run(server, headers, prompt="Go."):
+    body = {"agent": "test", "prompt": prompt}
+    return httpx2.post(f"{server.url}/api/runs", json=body, headers=headers, timeout=30)
+
+
+def reaches(server, headers, run, status):
+    def look():
+        snapshot = httpx2.get(f"{server.url}/api/runs/{run['id']}", headers=headers).json()
+        return snapshot.get("status") == status and snapshot
+
+    return until(look, lambda: server.output)
+
+
+def test_set_ups_that_cannot_work_are_refused_with_the_remedy(operator, postgres):
+    assert "/setup/" in operator.serve().ready().output
+    refused = {
+        "stop the other, or set DATABASE_URL": operator.serve(),
+        "set DATABASE_URL and REDIS_URL": operator.spawn("serve", "--no-worker"),
+        "set REDIS_URL": operator.spawn("worker", DATABASE_URL=postgres.url()),
+        "Cannot connect to DATABASE_URL": operator.spawn(
+            "migrate", DATABASE_URL=postgres.url("absent")
+        ),
+    }
+    for remedy, process in refused.items():
+        assert process.wait() == 1
+        assert remedy in process.output
+        assert "Traceback" not in process.output
+
+
+def test_processes_that_start_together_migrate_once_and_one_with_other_keys_is_refused(
+    operator, postgres
+):
+    with Redis() as redis:
+        operator.env |= {"DATABASE_URL": postgres.create("together"), "REDIS_URL": redis.url}
+        for process in [operator.serve(), operator.spawn("worker")]:
+            assert "Traceback" not in process.ready().output
+        refusal = operator.run("worker", status=1, COUNTERSIGN_SIGNING_KEY="ab" * 32)
+        assert "different COUNTERSIGN_SIGNING_KEY." in refusal
+
+
+def test_a_waiting_run_survives_backup_the_move_to_postgresql_and_a_restore(
+    operator, postgres, provider
+):
+    server = operator.serve().ready()
+    member, reviewer = operator.token("member"), operator.token("checker", "--role", "reviewer")
+    provider.script(say("Hello ", 0.1, "世界"), call("pay", cents=2**60), say("Paid."))
+    reaches(server, member, start_run(server, member).json(), "completed")
+    waiting = reaches(server, member, start_run(server, member).json(), "waiting")
+    operator.run("backup", "monday")
+    server.kill()
+
+    moved, restored = postgres.create("moved"), postgres.create("restored")
+    operator.env |= {"COUNTERSIGN_DATA_DIR": str(operator.folder / "monday"), "DATABASE_URL": moved}
+    operator.run("movedb")
+    dump = operator.folder / "monday.dump"
+    subprocess.run([program("pg_dump"), "--format=custom", f"--file={dump}", moved], check=True)
+    subprocess.run([program("pg_restore"), "--no-owner", f"--dbname={restored}", dump], check=True)
+    assert "is in use" in operator.run("movedb", status=1)
+
+    operator.env["DATABASE_URL"] = restored
+    server = operator.serve().ready()
+    assert reaches(server, member, waiting, "waiting") == waiting
+    (approval,) = [part for part in waiting["parts"] if part["type"] == "approval"]
+    decision = {"decision": "approve", "plan_hash": approval["plan_hash"]}
+    url = f"{server.url}/api/approvals/{approval['id']}/decision"
+    httpx2.post(url, json=decision, headers=reviewer).raise_for_status()
+    reaches(server, member, waiting, "completed")
+    assert "2 runs" in operator.run("verify")
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process")
+def test_a_full_disk_gives_a_clear_error_and_the_run_goes_on_when_there_is_room(operator, provider):
+    server = operator.serve().ready()
+    member = operator.token("member")
+    hold = Hold()
+    provider.script(say("Before", hold, " after."))
+    run = start_run(server, member).json()
+    until(lambda: reaches(server, member, run, "running")["parts"])
+
+    # No file may grow or be written past its first pages, as on a disk without a free block.
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(server.popen.pid, resource.RLIMIT_FSIZE, (20_000, unlimited))
+    hold.set()
+    refused = start_run(server, member)
+    assert refused.status_code == 503
+    assert "disk may be full" in refused.text
+    until(lambda: "taken up again" in server.output or "no longer holds" in server.output)
+
+    resource.prlimit(server.popen.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    parts = reaches(server, member, run, "completed")["parts"]
+    assert [(p["status"], p["text"]) for p in parts] == [
+        ("interrupted", "Before"),
+        ("completed", "Before after."),
+    ]
+    operator.run("verify")
