@@ -17,6 +17,8 @@ RULE = _(
 MAX_BOLD_TERMS = 8
 DISTINCTIVE_TERMS = 5
 
+# A pair with one of these usually straddles two words, and would be no term to ask for.
+_CHINESE_GRAMMAR = re.compile("[是在和与或并把被也都就这那]")
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 
 
@@ -32,7 +34,8 @@ def key_terms(passage: Passage, audiences: list[str]) -> list[str]:
 
 def _distinctive(text: str, title: str, audiences: list[str]) -> list[str]:
     given = set(terms(title))
-    candidates = [word for word in words(text) if len(word) > 1 and stem(word) not in given]
+    found = words(_CHINESE_GRAMMAR.sub(" ", text))
+    candidates = [word for word in found if len(word) > 1 and stem(word) not in given]
     spelling = {stem(word): word for word in reversed(candidates)}
     counts = dict(Counter(map(stem, candidates)).most_common(100))
     rarity = index.rarities(counts, audiences)

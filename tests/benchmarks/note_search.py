@@ -2,6 +2,7 @@
 
 Run `python -m tests.benchmarks.note_search`. Words are drawn by Zipf's law from the sample notes'
 words followed by invented ones, so real queries meet terms that are in most passages.
+Set TEST_DATABASE=postgresql to measure that database.
 """
 
 import itertools
@@ -10,6 +11,7 @@ import random
 import re
 import statistics
 import time
+from contextlib import ExitStack
 
 import django
 
@@ -18,12 +20,13 @@ django.setup()
 
 from django.contrib.auth.models import User  # noqa: E402
 from django.core.management import call_command  # noqa: E402
-from django.db import transaction  # noqa: E402
+from django.db import connection, transaction  # noqa: E402
 from django.test import Client  # noqa: E402
 
 from runs.study.models import Note, Posting  # noqa: E402
 from runs.study.notes import shelf  # noqa: E402
 from runs.study.notes.files import MAX_LENGTH  # noqa: E402
+from tests.support.services import Postgres  # noqa: E402
 
 QUERIES = [
     "What is the difference between SSE and WebSockets?",
@@ -74,6 +77,8 @@ def main():
         with transaction.atomic():
             for number in range(shelf.own_notes(user).count(), total):
                 shelf.save_note((english if number % 4 else chinese).note(user))
+        if connection.vendor == "postgresql":  # as autovacuum would have, on a site of this age
+            connection.cursor().execute("VACUUM ANALYZE")
         print(f"{total:,} notes, {Posting.objects.count():,} postings (medians)")
         for query in QUERIES:
             print(f"  {milliseconds(shelf.search, user, query, 3):7.1f} ms  search: {query}")
@@ -87,4 +92,8 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with ExitStack() as stack:
+        if connection.vendor == "postgresql":
+            server = stack.enter_context(Postgres(connection.settings_dict["PORT"]))
+            server.create(connection.settings_dict["NAME"])
+        main()

@@ -12,6 +12,8 @@ from runs.study.reports import STRONG
 from runs.study.scoring import RULE
 
 GAP = "[…]"
+MAX_GAPS = 2
+SENTENCE_LENGTHS = range(10, 300)
 MAX_SILENCES = 2
 
 
@@ -37,8 +39,8 @@ def interview(prompt: str) -> Script[str]:
         }
         result = yield _ask(passage, question, seconds, say)
         silences = 0 if result["answer"] else silences + 1
-        if result["answer"] and (follow_up := _follow_up(passage["text"], result["missed"])):
-            result = yield _ask(passage, follow_up, seconds)
+        if result["answer"] and (further := follow_up(passage["text"], result["missed"])):
+            result = yield _ask(passage, further, seconds)
         say = _verdict(passage, result)
         if result["score"] < STRONG:
             weak.append(passage["title"])
@@ -72,19 +74,34 @@ def _question(title: str) -> str:
     return _("What do you know about “%(title)s”?") % {"title": title}
 
 
-def _follow_up(text: str, missed: list[str]) -> str | None:
-    """The sentence of the passage that holds the most missed terms, with gaps in their place."""
-    if not missed:
+def follow_up(text: str, missed: list[str]) -> str | None:
+    """The sentence of the passage that holds the most missed terms, with gaps for the first few."""
+    sentences = _sentences(text)
+    if not missed or not sentences:
         return None
-    longest_first = "|".join(map(re.escape, sorted(missed, key=len, reverse=True)))
-    terms = re.compile(rf"(?<![a-z])(?:{longest_first})(?![a-z])", re.IGNORECASE)
-    sentences = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n\n|\n[-*] ", text.replace("**", ""))
-    sentence = max(sentences, key=lambda sentence: len(set(terms.findall(sentence))))
-    if not terms.search(sentence):
-        return None
-    return _("Follow-up: what is missing here? %(sentence)s") % {
-        "sentence": " ".join(terms.sub(GAP, sentence).split())
-    }
+    sentence = max(sentences, key=lambda sentence: len(_within(sentence, missed)))
+    hidden = _within(sentence, missed)[:MAX_GAPS]
+    for term in hidden:
+        sentence = _pattern(term).sub(GAP, sentence)
+    question = _("Follow-up: what is missing here? %(sentence)s") % {"sentence": sentence}
+    return question if hidden else None
+
+
+def _sentences(markdown: str) -> list[str]:
+    """Those that read well on their own: no code, no table, and no link's address."""
+    prose = re.sub(
+        r"```.*?(?:```|\Z)|^\|[^\n]*|\]\([^)]*\)|\*\*|\[", "", markdown, flags=re.S | re.M
+    )
+    pieces = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n\n|(?:^|\n)[-*] ", prose)
+    return [" ".join(piece.split()) for piece in pieces if len(piece) in SENTENCE_LENGTHS]
+
+
+def _within(sentence: str, terms: list[str]) -> list[str]:
+    return [term for term in terms if _pattern(term).search(sentence)]
+
+
+def _pattern(term: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z_]){re.escape(term)}(?![a-z_])", re.IGNORECASE)
 
 
 def _verdict(passage: dict[str, Any], result: dict[str, Any]) -> str:
