@@ -99,6 +99,8 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["user", "status"], name="run_user_status"),
             models.Index(fields=["user", "-created_at"], name="run_user_recent"),
+            models.Index(fields=["user_name", "created_at"], name="run_user_name"),
+            models.Index(fields=["agent", "created_at"], name="run_agent"),
             models.Index(fields=["status", "created_at"], name="run_status"),
             models.Index(fields=["created_at"], condition=models.Q(due=True), name="run_due"),
         ]
@@ -176,6 +178,9 @@ class ToolCall(models.Model):
     worker = models.UUIDField(null=True, db_index=True)  # where it is executing
     result = models.TextField(blank=True)  # kept for the undo
     reply = models.TextField(blank=True)  # what the model is told
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "created_at"], name="call_name")]
 
     def __str__(self) -> str:
         return self.name

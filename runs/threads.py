@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from django.db import connection
+from django.utils import translation
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,7 +17,13 @@ class DatabaseThreads(ThreadPoolExecutor):
     """Each job runs in its caller's context, and returns its pooled connection afterwards."""
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        language = translation.get_language()  # asgiref hides it from other threads
+
         def job() -> T:
+            translation.activate(language)
+            # pydantic-ai submits a sync tool as `context.run(tool)`, in a context of its own.
+            if isinstance(own := getattr(fn, "__self__", None), contextvars.Context):
+                own.run(translation.activate, language)
             try:
                 return fn(*args, **kwargs)
             finally:

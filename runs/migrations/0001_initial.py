@@ -299,6 +299,18 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
+            index=models.Index(fields=["user_name", "created_at"], name="run_user_name"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["agent", "created_at"], name="run_agent"),
+        ),
+        migrations.AddIndex(
+            model_name="toolcall",
+            index=models.Index(fields=["name", "created_at"], name="call_name"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
             index=models.Index(fields=["status", "created_at"], name="run_status"),
         ),
         migrations.AddIndex(

@@ -29,9 +29,12 @@ def test_faults_lose_and_double_nothing(cluster, provider, owner, reviewer):
         c.state.all(MessagePart)[-1].text for c in storm.clients if c.state.status == "completed"
     }
     assert answers == {"".join(ANSWER)}
-    print(
-        f"\n{len(storm.clients)} runs, {Event.objects.count()} events, {len(cluster.effects())} effects,",
-        f"{Event.objects.filter(data__contains='recovered').count()} takeovers,",
-        f"{Event.objects.filter(type='tool.unknown').count()} unknown outcomes,",
-        f"{Event.objects.filter(type='run.failed').count()} failures; faults: {dict(storm.faults)}",
-    )
+    counts = {
+        "runs": len(storm.clients),
+        "events": Event.objects.count(),
+        "effects": len(cluster.effects()),
+        "takeovers": Event.objects.filter(data__contains="recovered").count(),
+        "unknown outcomes": Event.objects.filter(type="tool.unknown").count(),
+        "failures": Event.objects.filter(type="run.failed").count(),
+    }
+    print(counts, dict(storm.faults))
