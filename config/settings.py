@@ -86,7 +86,6 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",
     "runs.accounts.requests.RequestCheckMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -118,7 +117,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 # A clone has this folder; a wheel carries its files inside the `runs` app.
 STATICFILES_DIRS = [BASE_DIR / "static"] if (BASE_DIR / "manage.py").exists() else []
-SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_USE_FINDERS = True  # config/handler.py serves them, ahead of the middleware
 MEDIA_ROOT = env.text("COUNTERSIGN_ARTIFACT_DIR") or COUNTERSIGN_DATA_DIR / "artifacts"
 FILE_UPLOAD_PERMISSIONS = 0o600
 
