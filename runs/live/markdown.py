@@ -129,9 +129,14 @@ def _is_sparse_table(source: str) -> bool:
     return columns * rows > len(source) + 200
 
 
+# HTML drops one newline after <pre>, so each of these gives it one to drop.
+
+
 def _growing_code(block: re.Match[str]) -> str:
     language = block[1] or ""
-    return f'<div class="code" data-language="{language}"><pre tabindex="0">{block[2]}</pre></div>'
+    return (
+        f'<div class="code" data-language="{language}"><pre tabindex="0">\n{block[2]}</pre></div>'
+    )
 
 
 def _finished_code(block: re.Match[str]) -> str:
@@ -139,5 +144,5 @@ def _finished_code(block: re.Match[str]) -> str:
     return (
         f'<div class="code" data-language="{language}">'
         f'<button class="quiet small" data-copy="" aria-label="{escape(_("Copy code"))}"></button>'
-        f'<pre tabindex="0">{highlight(unescape(block[2]), language)}</pre></div>'
+        f'<pre tabindex="0">\n{highlight(unescape(block[2]), language)}</pre></div>'
     )

@@ -35,9 +35,10 @@ def crawl(page, site, addresses):
     seen, checked, found = set(), set(), []
     while addresses:
         address = addresses.pop(0)
-        if not address.startswith(site.url) or (view := resolve(urlsplit(address).path)).namespace:
-            continue  # another site, or Django's own admin
-        if view.url_name in seen:
+        if not address.startswith(site.url):
+            continue
+        view = resolve(urlsplit(address).path)
+        if view.url_name in seen or view.namespace == "admin":  # Django's own pages
             continue
         seen.add(view.url_name)
         if page.request.get(address).headers["content-type"].startswith("text/html"):

@@ -60,6 +60,7 @@ def visit(browser, site):
     def open_tab(user, path="/", *, url=None, **options):
         url = url or site.url
         options.setdefault("viewport", {"width": 1440, "height": 900})
+        options.setdefault("reduced_motion", "reduce")  # without a GPU, a spinner takes a core
         context = browser.new_context(base_url=url, **options)
         contexts.append(context)
         context.set_default_timeout(15_000)
