@@ -1,4 +1,7 @@
-"""axe-core on every kind of page that links lead to, in light and in dark."""
+"""axe-core on every kind of page that links lead to, in light and in dark.
+
+Django's admin and Swagger UI are drawn by their libraries, and are left out.
+"""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -38,7 +41,8 @@ def crawl(page, site, addresses):
         if not address.startswith(site.url):
             continue
         view = resolve(urlsplit(address).path)
-        if view.url_name in seen or view.namespace == "admin":  # Django's own pages
+        is_third_party = view.namespace == "admin" or view.url_name == "openapi-view"
+        if view.url_name in seen or is_third_party:
             continue
         seen.add(view.url_name)
         if page.request.get(address).headers["content-type"].startswith("text/html"):
