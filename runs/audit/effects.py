@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from runs.log.events import Preview
@@ -48,10 +48,11 @@ class Effect:
 
 
 def effect_calls() -> QuerySet[ToolCall]:
-    calls = ToolCall.objects.filter(effect=True, undoes=None).select_related("run")
+    # As an exclusion, or SQLite would read every call through the index on `undoes`.
+    calls = ToolCall.objects.filter(effect=True).exclude(undoes__isnull=False)
+    runs = Prefetch("run", Run.objects.only("user_name", "agent", "last_seq"))
     # The ledger's other columns hold secrets.
-    run_columns = [f"run__{name}" for name in ("user_name", "agent", "last_seq")]
-    return calls.only("name", "status", "created_at", *run_columns)
+    return calls.only("run", "name", "status", "created_at").prefetch_related(runs)
 
 
 def describe(calls: Sequence[ToolCall]) -> list[Effect]:
