@@ -36,7 +36,7 @@ def test_the_docs_give_the_real_default_of_each_number(load):
     numbers = {
         name: str(value)
         for name, value in load().items()
-        if name.startswith("COUNTERSIGN_") and isinstance(value, int)
+        if name.startswith("COUNTERSIGN_") and type(value) is int
     }
     assert documented == numbers
 
