@@ -1,7 +1,11 @@
 """Lets text reach the log straight from the wire, while that cannot change what is logged."""
 
+import re
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+
+# What pydantic-ai may act on: a thinking tag, or a zero-width character inside a special token.
+_REWRITTEN = re.compile("[<\u200b-\u200d\u2060\ufeff]")
 
 
 class Tap:
@@ -23,8 +27,8 @@ class Tap:
         self._ahead = 0  # characters logged that pydantic-ai has yet to report
 
     def take(self, text: str) -> bool:
-        # "<" may open a thinking tag, and only pydantic-ai knows the model's tags.
-        if not (self._allowed and self.flowing and self._in_text) or self._expected or "<" in text:
+        is_in_step = self._allowed and self.flowing and self._in_text and not self._expected
+        if not is_in_step or _REWRITTEN.search(text):
             return False
         self._ahead += len(text)
         self._log(text)
