@@ -2,7 +2,7 @@
 
 import { connect } from "./live/connection.js";
 
-const POLL_SECONDS = 4;
+const POLL_SECONDS = 2;
 
 const badge = document.getElementById("inbox-count");
 const review = document.getElementById("review");

@@ -2,7 +2,6 @@
 
 import json
 
-from approvals.models import Approval
 from runs.actions import settle_call
 from runs.log.parts import ApprovalPart
 from tests.approvals.outcomes import next_approval, run_out_of_time, statuses
@@ -53,34 +52,18 @@ def ask(provider, owner, to, tool="pay"):
     return run, next_approval(run)
 
 
-def test_after_a_restart_the_same_plan_waits_and_only_it_runs(
+def greedy(request):
+    """A model that would propose far more, if it were asked again."""
+    has_result = request["messages"][-1]["role"] == "tool"
+    return say("Done.") if has_result else call("pay", to="waiting", cents=82_000)
+
+
+def test_a_kill_at_any_point_changes_no_plan_and_repeats_no_effect_silently(
     serve, provider, tmp_path, owner, reviewer
 ):
     server = serve(BANK)
-    run, approval = ask(provider, owner, "landlord")
-    forgotten, lapsing = ask(provider, owner, "plumber")
-    server.kill()
-    run_out_of_time(lapsing)
-
-    def greedy(request):
-        has_result = request["messages"][-1]["role"] == "tool"
-        return say("Done.") if has_result else call("pay", to="landlord", cents=82_000)
-
-    provider.script(greedy)
-    server.start()
-    wait_for(forgotten, "completed")
-    assert (statuses(forgotten), payments(tmp_path, "plumber")) == (["expired"], [])
-
-    assert state_of(run).all(ApprovalPart) == [approval]
-    decide(approval, reviewer)
-    wait_for(run, "completed")
-    assert payments(tmp_path, "landlord") == [[1, approval.plan.call_id]]
-
-
-def test_a_kill_at_any_point_of_a_call_never_repeats_its_effect_silently(
-    serve, provider, tmp_path, owner, reviewer
-):
-    server = serve(BANK)
+    waiting, waiting_approval = ask(provider, owner, "waiting")
+    lapsing, lapsing_approval = ask(provider, owner, "lapsing")
     before, before_approval = ask(provider, owner, "before")
     during, during_approval = ask(provider, owner, "during")
     keyed, keyed_approval = ask(provider, owner, "keyed", "pay_once")
@@ -100,8 +83,19 @@ def test_a_kill_at_any_point_of_a_call_never_repeats_its_effect_silently(
     for point in points:
         (tmp_path / f"stall-{point}").unlink()
     run_out_of_time(keyed_approval)
-    provider.script(say("Done."))
+    run_out_of_time(lapsing_approval)
+    provider.script(greedy)
     server.start()
+
+    # Killed while waiting: the same plan is still there, and only it runs.
+    assert state_of(waiting).all(ApprovalPart) == [waiting_approval]
+    decide(waiting_approval, reviewer)
+    wait_for(waiting, "completed")
+    assert payments(tmp_path, "waiting") == [[1, waiting_approval.plan.call_id]]
+
+    # Its time ran out while no server was up.
+    wait_for(lapsing, "completed")
+    assert (statuses(lapsing), payments(tmp_path, "lapsing")) == (["expired"], [])
 
     # Killed before the tool started, or after its result was recorded: it ran exactly once.
     for run, name in [(before, "before"), (after, "after")]:
@@ -119,4 +113,5 @@ def test_a_kill_at_any_point_of_a_call_never_repeats_its_effect_silently(
     wait_for(during, "completed")
     assert payments(tmp_path, "during") == [[1, unknown.idempotency_key]]
 
-    assert list(Approval.objects.values_list("status", flat=True)) == ["approved"] * 4
+    # Nobody was asked twice.
+    assert [statuses(run) for run in (waiting, before, during, keyed, after)] == [["approved"]] * 5
