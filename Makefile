@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
-.PHONY: run test lint check-wheel packages constraints
+.PHONY: run test lint check-wheel messages packages constraints
 
 run: .venv/installed
 	$(BIN)/python manage.py serve
@@ -20,6 +20,13 @@ lint: .venv/installed-dev
 
 check-wheel: .venv/installed
 	$(BIN)/python tests/check_wheel.py
+
+# Extracts new strings and compiles the catalogues. Translate what is new, then run it again.
+MESSAGES := makemessages --locale zh_Hans --no-location --no-obsolete
+messages: .venv/installed
+	$(BIN)/python manage.py $(MESSAGES) --ignore runs/study --ignore .venv --ignore tests
+	cd runs/study && ../../$(BIN)/python ../../manage.py $(MESSAGES)
+	$(BIN)/python manage.py compilemessages --ignore .venv
 
 packages:
 	.ci/packages

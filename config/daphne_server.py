@@ -6,8 +6,11 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from daphne.server import Server  # isort: skip  (installs the reactor, so it comes first)
+import config.reactor  # noqa: F401
+
+# isort: split
 from daphne.http_protocol import WebRequest
+from daphne.server import Server
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from twisted.internet import reactor

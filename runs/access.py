@@ -10,10 +10,14 @@ from django.utils.translation import gettext as _
 
 from runs.gate import gate
 from runs.models import Artifact, Conversation, Run, ToolCall
+from runs.prepared import Prepared, as_uuid
 from runs.refusals import Forbidden, NotFound
 from runs.roles import AUDITOR, has_role
 
 M = TypeVar("M", bound=Model)
+
+_run = Prepared(lambda key: Run.objects.filter(id=key))
+_conversation = Prepared(lambda key, user: Conversation.objects.filter(id=key, user=user))
 
 
 def visible_runs(user: User) -> QuerySet[Run]:
@@ -24,7 +28,7 @@ def visible_runs(user: User) -> QuerySet[Run]:
 
 
 def get_run(user: User, run_id: UUID | str) -> Run:
-    run = find(Run.objects.all(), run_id)
+    run = _one(_run, run_id)
     if run.user_id == user.id:
         return run
     return find(visible_runs(user), run_id)
@@ -38,7 +42,7 @@ def get_own_run(user: User, run_id: UUID | str) -> Run:
 
 
 def get_conversation(user: User, conversation_id: UUID | str) -> Conversation:
-    return find(Conversation.objects.filter(user=user), conversation_id)
+    return _one(_conversation, conversation_id, user.id)
 
 
 def get_artifact(user: User, artifact_id: UUID | str) -> Artifact:
@@ -63,6 +67,14 @@ def find(rows: QuerySet[M], key: UUID | str) -> M:
         return rows.get(pk=key)
     except (ObjectDoesNotExist, ValidationError):
         raise not_found() from None
+
+
+def _one(rows: Prepared[M], key: UUID | str, *others: int) -> M:
+    try:
+        (row,) = rows(as_uuid(key), *others)
+    except ValueError:  # no row, or no id
+        raise not_found() from None
+    return row
 
 
 def not_found() -> NotFound:

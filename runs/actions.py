@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone, translation
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
@@ -17,6 +17,7 @@ from runs.log.append import Log, locked, new_log
 from runs.log.parts import QuestionPart, ToolPart
 from runs.log.storable import storable_text
 from runs.models import ACTIVE, Conversation, Run, Status, ToolCall
+from runs.prepared import Prepared
 from runs.quota import check_quota
 from runs.refusals import Conflict, Forbidden, Invalid, TooMany
 from runs.worker import endings, ledger
@@ -25,6 +26,14 @@ from runs.worker.dispatch import dispatch, lock_conversation, wake
 MAX_PROMPT_CHARACTERS = 100_000
 MAX_NOTE_CHARACTERS = 2_000
 MAX_KEY_CHARACTERS = 200
+
+_user_lock = Prepared(
+    lambda key: User.objects.select_for_update(no_key=True).filter(id=key).values_list("id")
+)
+_run_by_key = Prepared(lambda user, key: Run.objects.filter(user=user, idempotency_key=key))
+_active_runs = Prepared(
+    lambda user: Run.objects.filter(user=user, status__in=ACTIVE).values_list("number")
+)
 
 
 def start_run(
@@ -44,10 +53,8 @@ def start_run(
     with transaction.atomic():
         # The user's lock orders their starts, so the key, the limit and the numbering all hold.
         _lock_user(actor)
-        if idempotency_key and (
-            first := Run.objects.filter(user=actor, idempotency_key=idempotency_key).first()
-        ):
-            return _repeated(first, agent, prompt, conversation_id)
+        if idempotency_key and (earlier := _run_by_key(actor.id, idempotency_key)):
+            return _repeated(earlier[0], agent, prompt, conversation_id)
         _check_allowance(actor)
         conversation = _advance_conversation(actor, agent, prompt, conversation_id, client_id)
         run = Run(
@@ -192,12 +199,13 @@ def _resume(
 
 
 def _lock_user(user: User) -> None:
-    User.objects.select_for_update(no_key=True).filter(id=user.id).exists()
+    if connection.features.has_select_for_update:  # SQLite's one lock is held already
+        _user_lock(user.id)
 
 
 def _check_allowance(user: User) -> None:
     limit = settings.COUNTERSIGN_MAX_ACTIVE_RUNS
-    if Run.objects.filter(user=user, status__in=ACTIVE).count() >= limit:
+    if len(_active_runs(user.id)) >= limit:
         message = _("You have %(limit)d active runs, which is the limit. Finish or stop one first.")
         raise TooMany("too_many_runs", message % {"limit": limit})
     check_quota(user.id)

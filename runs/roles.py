@@ -3,10 +3,18 @@
 from django.contrib.auth.models import AnonymousUser, Group, User
 from django.db.models import Q, QuerySet
 
+from runs.prepared import Prepared
+
 REVIEWER = "reviewer"
 AUDITOR = "auditor"
 ADMIN = "admin"
 ROLES = (REVIEWER, AUDITOR, ADMIN)
+
+_user = Prepared(lambda key: User.objects.filter(id=key))
+
+
+def user_by_id(user_id: int | None) -> User | None:
+    return next(iter(_user(user_id)), None)
 
 
 def has_role(user: User | AnonymousUser, role: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
+from django.conf import settings
 from django.db import connection
 from django.utils import translation
 
@@ -17,7 +18,9 @@ class DatabaseThreads(ThreadPoolExecutor):
     """Each job runs in its caller's context, and returns its pooled connection afterwards."""
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        language = translation.get_language()  # asgiref hides it from other threads
+        language = (
+            translation.get_language() or settings.LANGUAGE_CODE
+        )  # asgiref hides it from other threads
 
         def job() -> T:
             translation.activate(language)

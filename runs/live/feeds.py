@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import logging
 from typing import NamedTuple
+from uuid import UUID
 
 from django.utils import translation
 
@@ -13,6 +14,7 @@ from runs.live.partials import Audience
 from runs.log.parts import RunState
 from runs.log.read import read_state
 from runs.models import Run
+from runs.prepared import Prepared
 from runs.threads import readers
 
 logger = logging.getLogger(__name__)
@@ -89,6 +91,9 @@ def join(run_id: str, language: str, audience: Audience, tab: asyncio.Event) -> 
     return _feeds[key]
 
 
+_run = Prepared(lambda key: Run.objects.only("number", "last_seq").filter(id=key))
+
+
 def _read(run_id: str) -> tuple[RunState, int]:
-    run = Run.objects.only("number", "last_seq").get(id=run_id)
+    (run,) = _run(UUID(run_id))
     return read_state(run), run.number

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
+from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
@@ -14,12 +14,24 @@ from runs.live.frames import Framer, encode
 from runs.live.partials import Audience
 from runs.log.read import read_states
 from runs.models import ACTIVE, Run
+from runs.prepared import Prepared
 from runs.refusals import Invalid
 
 TURNS = 20  # how many a page gets at a time
 MAX_CURSORS = 200
 
 _CURSOR = re.compile(r"([0-9]{1,9}):([0-9]{1,9})")
+_positions = Run.objects.only("number", "last_seq", "status")
+_turns_after = Prepared(
+    lambda conversation, last: _positions.filter(
+        conversation_id=conversation, number__gt=last
+    ).order_by("-number")[:TURNS]
+)
+_active_runs = Prepared(
+    lambda user: Run.objects.filter(user=user, status__in=ACTIVE).values_list(
+        "id", "conversation_id", "status"
+    )
+)
 
 
 class Activity(NamedTuple):
@@ -61,14 +73,14 @@ class Interest:
         """Those that the page has a cursor for, and the latest of those that it lacks."""
         if self.conversation_id is None:
             return []
-        runs = Run.objects.only("number", "last_seq", "status").order_by("-number")
         if self.run_id:
-            return list(runs.filter(id=self.run_id))
-        wanted = Q(number__in=self.cursors)
+            return list(_positions.filter(id=self.run_id))
+        runs = []
         if self.last is not None:
-            wanted |= Q(number__gt=self.last)
-        runs = runs.filter(wanted, conversation_id=self.conversation_id)
-        return list(runs[: len(self.cursors) + TURNS])[::-1]
+            runs += _turns_after(UUID(self.conversation_id), self.last)
+        if self.cursors:
+            runs += _positions.filter(conversation_id=self.conversation_id, number__in=self.cursors)
+        return sorted(set(runs), key=lambda run: run.number)
 
     def cursor(self, run: Run) -> int:
         """A cursor ahead of the log counts as none, so the page's run is replaced."""
@@ -93,8 +105,7 @@ class Interest:
 
 
 def activity_of(user: User) -> list[Activity]:
-    runs = Run.objects.filter(user=user, status__in=ACTIVE)
     return [
         Activity(str(run_id), str(conversation_id), status)
-        for run_id, conversation_id, status in runs.values_list("id", "conversation_id", "status")
+        for run_id, conversation_id, status in _active_runs(user.id)
     ]

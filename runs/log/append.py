@@ -1,36 +1,31 @@
 """Appends to a run's log under the run's lock: checked by the fold, numbered and chained."""
 
-import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db import connection, transaction
-from django.db.models import F
+from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from runs.log import chain, signing, states
+from runs.log import chain, signing, states, store
 from runs.log.events import Event, MessageDelta, Payload
 from runs.log.fold import Refused, apply
 from runs.log.parts import QuestionPart, RunState, ToolPart
 from runs.log.push import Push, publish
 from runs.log.storable import storable
 from runs.models import Run, Status, ToolCall
+from runs.prepared import Prepared, as_uuid
 
 logger = logging.getLogger(__name__)
 
 # Sent with `run_id` when the fold refuses an event. That is a fault in the writer.
 event_refused = Signal()
 
-ROWS_PER_STATEMENT = 2000  # SQLite takes 32,766 parameters
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+_lock = Prepared(lambda key: Run.objects.select_for_update(no_key=True).filter(id=key))
 
 
 class Log:
@@ -40,7 +35,7 @@ class Log:
         self.run = run
         self.state = states.take(str(run.id), run.last_seq)
         self.events: list[Event] = []
-        self._as_stored = _columns(run)
+        self._as_stored = store.columns_of(run)
         self._changed_tools: dict[str, ToolPart] = {}
 
     def append(self, payload: Payload, *, actor: User | None = None) -> Event:
@@ -70,16 +65,16 @@ class Log:
     def _store(self) -> None:
         run = self.run
         if self.events:
-            _insert(self.events)
+            store.insert_events(self.events)
             _project(self.state, run)
         for tool in self._changed_tools.values():
             ToolCall.objects.filter(id=tool.id).update(status=tool.status)
-        columns = _columns(run).items()
+        columns = store.columns_of(run).items()
         if changes := {name: value for name, value in columns if value != self._as_stored[name]}:
             if run._state.adding:
-                run.save(force_insert=True)
+                store.insert_run(run)
             else:
-                Run.objects.filter(id=run.id).update(**changes)
+                store.update_run(run, changes)
             publish([Push.of(run, self.events)])
         states.keep([self.state])
 
@@ -88,7 +83,8 @@ class Log:
 def locked(run_id: UUID | str) -> Iterator[Log]:
     """A transaction that holds the run's lock. Lock a user or conversation before it, not after."""
     with transaction.atomic():
-        log = Log(Run.objects.select_for_update(no_key=True).get(id=run_id))
+        (run,) = _lock(as_uuid(run_id))
+        log = Log(run)
         yield log
         log._store()
 
@@ -120,9 +116,8 @@ def append_texts(texts: Sequence[Text]) -> list[Text]:
     now = timezone.now()
     pushes, events, kept = [], [], []
     with transaction.atomic():
-        runs = Run.objects.select_for_update(no_key=True).filter(id__in=by_run).order_by("id")
-        for key, epoch, last_seq, user_id in runs.values_list("id", "epoch", "last_seq", "user_id"):
-            text = by_run[run_id := str(key)]
+        for run_id, epoch, last_seq, user_id in store.lock_positions(by_run):
+            text = by_run[run_id]
             if text.epoch != epoch:
                 continue
             state = states.take(run_id, last_seq)
@@ -141,39 +136,11 @@ def append_texts(texts: Sequence[Text]) -> list[Text]:
                 )
             )
         if events:
-            _insert(events)
-            advanced = Run.objects.filter(id__in=[event.run_id for event in events])
-            advanced.update(last_seq=F("last_seq") + 1)
+            store.insert_events(events)
+            store.advance_by_one([event.run_id for event in events])
             publish(pushes)
         states.keep(kept)
     return list(by_run.values())
-
-
-def _insert(events: Sequence[Event]) -> None:
-    """Plain SQL, because building a model instance costs more than storing its row.
-
-    One statement, because the driver gives up the GIL for each, and may wait long to get it back.
-    """
-    if len(events) > ROWS_PER_STATEMENT:
-        _insert(events[:ROWS_PER_STATEMENT])
-        return _insert(events[ROWS_PER_STATEMENT:])
-    adapt = cache(connection.ops.adapt_datetimefield_value)
-    values: list[Any] = []
-    for event in events:
-        run_key = event.run_id.replace("-", "")  # as SQLite stores it; PostgreSQL reads it too
-        values += (run_key, event.seq, event.v, event.type, adapt(event.at), event.actor)
-        values += (_encode(event.data), event.hash, event.signature)
-    rows = ", ".join(["(%s, %s, %s, %s, %s, %s, %s, %s, %s)"] * len(events))
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO runs_event (run_id, seq, v, type, at, actor, data, hash, signature)"
-            f" VALUES {rows}",
-            values,
-        )
-
-
-def _columns(run: Run) -> dict[str, Any]:
-    return {field.attname: getattr(run, field.attname) for field in Run._meta.concrete_fields}
 
 
 def _project(state: RunState, run: Run) -> None:

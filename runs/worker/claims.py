@@ -13,8 +13,9 @@ from runs.log import events
 from runs.log.append import Log, locked
 from runs.log.parts import ToolPart
 from runs.models import Run, Status
+from runs.roles import user_by_id
 from runs.worker import endings, heartbeats, ledger
-from runs.worker.dispatch import BEHIND_ANOTHER, dispatch, lock_conversation
+from runs.worker.dispatch import dispatch, is_behind_another, lock_conversation
 
 # A crash inside one of its own tools counts double against a run. So the run that causes
 # the crashes fails after three, before those that merely shared its worker do.
@@ -59,7 +60,7 @@ def take(run_id: str, worker: UUID) -> Claim | None:
             if log.state.status != Status.RUNNING and not log.state.open_undos:
                 return None
             run.worker = worker
-            run.user  # noqa: B018  (loaded here, because the loop cannot query)
+            run.user = user_by_id(run.user_id)  # loaded here, because the loop cannot query
             return Claim(run, log.state.steps, undos=log.state.at_rest)
 
 
@@ -83,9 +84,7 @@ def _is_free(run: Run, worker: UUID) -> bool:
     if run.worker is not None:
         # A worker asks for a run that is its own only after it has stopped driving it.
         return run.worker == worker or not heartbeats.living().filter(worker=run.worker).exists()
-    if run.status == Status.QUEUED and run.number > 1:
-        return not Run.objects.filter(BEHIND_ANOTHER, id=run.id).exists()
-    return run.due
+    return run.due and not (run.status == Status.QUEUED and is_behind_another(run))
 
 
 def _recover(log: Log) -> None:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 
 from runs.log import events
 from runs.log.append import Log
 from runs.log.push import Push, publish
 from runs.models import ADVANCING, Conversation, Run, Status
+from runs.prepared import Prepared, as_uuid
 
 # Called with a run's id inside the transaction that gave it work. A cluster enqueues a job here.
 enqueuers: list[Callable[[str], None]] = []
@@ -16,6 +18,20 @@ enqueuers: list[Callable[[str], None]] = []
 _same_conversation = Run.objects.filter(conversation_id=OuterRef("conversation_id"))
 _ahead = Q(status__in=ADVANCING) | Q(status=Status.QUEUED, number__lt=OuterRef("number"))
 BEHIND_ANOTHER = Q(status=Status.QUEUED) & Q(Exists(_same_conversation.filter(_ahead)))
+
+_next_in_line = Prepared(
+    lambda conversation, number: Run.objects.filter(
+        conversation_id=conversation, number__gt=number, status=Status.QUEUED
+    ).order_by("number")[:1]
+)
+_behind_another = Prepared(lambda key: Run.objects.filter(BEHIND_ANOTHER, id=key).values_list("id"))
+_lock_conversation = Prepared(
+    lambda run: (
+        Conversation.objects.select_for_update(no_key=True, of=["self"])
+        .filter(runs=run)
+        .values_list("id")
+    )
+)
 
 
 def dispatch(log: Log) -> None:
@@ -34,15 +50,19 @@ def wake(log: Log) -> None:
 
 def dispatch_next(log: Log) -> None:
     """Tell a worker of the run that was queued behind this one."""
-    queued = Run.objects.filter(conversation_id=log.run.conversation_id, status=Status.QUEUED)
-    for run in queued.exclude(id=log.run.id).order_by("number")[:1]:
+    for run in _next_in_line(log.run.conversation_id, log.run.number):
         _enqueue(str(run.id))
         publish([Push.of(run)])
 
 
 def lock_conversation(run_id: UUID | str) -> None:
     """Orders the start of one run against the Retry of an earlier one. Take it before the run's."""
-    Conversation.objects.select_for_update(no_key=True, of=["self"]).filter(runs=run_id).exists()
+    if connection.features.has_select_for_update:  # SQLite's one lock is held already
+        _lock_conversation(as_uuid(run_id))
+
+
+def is_behind_another(run: Run) -> bool:
+    return run.number > 1 and bool(_behind_another(run.id))
 
 
 def _enqueue(run_id: str) -> None:

@@ -18,10 +18,29 @@ from pydantic_ai import (
 from runs.log.parts import MessagePart
 from runs.log.read import read_states
 from runs.models import Checkpoint, Run, Status, ToolCall
+from runs.prepared import Prepared
 from runs.worker import replies
 
 # More than this is never read, so a long conversation costs no more per run than a short one.
 MAX_TURNS = 200
+
+# A run that was withdrawn from the queue was never taken, and never reached the model.
+_taken_runs = Prepared(
+    lambda conversation, last: (
+        Run.objects.filter(conversation_id=conversation, number__lte=last, epoch__gt=0)
+        .only("number", "prompt", "status", "regenerates", "history_from")
+        .order_by("-number")[: MAX_TURNS + 1]
+    )
+)
+_checkpoints_between = Prepared(
+    lambda conversation, first, last: (
+        Checkpoint.objects.filter(
+            run__conversation_id=conversation, run__number__gte=first, run__number__lte=last
+        )
+        .order_by("position")
+        .values_list("run_id", "message")
+    )
+)
 
 
 @dataclass
@@ -41,15 +60,13 @@ class History:
 
 
 def load(run: Run) -> History:
-    recent = Run.objects.filter(conversation_id=run.conversation_id, number__lte=run.number)
-    # A run that was withdrawn from the queue was never taken, and never reached the model.
-    runs = list(recent.filter(epoch__gt=0).order_by("-number")[: MAX_TURNS + 1])[::-1]
+    runs = _taken_runs(run.conversation_id, run.number)[::-1]
     first_turn = max(other.history_from for other in runs)
     if len(runs) > MAX_TURNS:
         first_turn = max(first_turn, runs[0].number)
     replaced = {other.regenerates_id for other in runs}
     earlier = [r for r in runs if first_turn <= r.number < run.number and r.id not in replaced]
-    stored = _checkpoints([*earlier, run])
+    stored = _checkpoints(run, first_turn)
     states = read_states(other for other in earlier if other.status == Status.CANCELLED)
     turns = {}
     for other in earlier:
@@ -71,10 +88,9 @@ def save(run: Run, position: int, messages: Sequence[ModelMessage]) -> None:
     )
 
 
-def _checkpoints(runs: list[Run]) -> dict[UUID, list[ModelMessage]]:
+def _checkpoints(run: Run, first_turn: int) -> dict[UUID, list[ModelMessage]]:
     messages: dict[UUID, list[ModelMessage]] = defaultdict(list)
-    rows = Checkpoint.objects.filter(run__in=runs).order_by("position")
-    for run_id, message in rows.values_list("run_id", "message"):
+    for run_id, message in _checkpoints_between(run.conversation_id, first_turn, run.number):
         messages[run_id] += ModelMessagesTypeAdapter.validate_json(message)
     return messages
 

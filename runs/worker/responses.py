@@ -63,7 +63,7 @@ class Response:
         self._step: events.StepCompleted | None = None
 
     async def stream(self, node: ModelRequestNode[Any, Any]) -> None:
-        tap = Tap(self._add_text, self._writer.window.closing, allowed=self._is_unobserved())
+        tap = Tap(self._add_text, self._writer.window.at_close, allowed=self._is_unobserved())
         token = current_tap.set(tap)
         try:
             async with self._silence, node.stream(self._run.ctx) as stream:

@@ -11,14 +11,14 @@ NARROWEST_SECONDS = 0.05
 WIDEST_SECONDS = 0.14
 SECONDS_PER_STREAM = 0.0015
 # The turns of the loop that it takes to resume a socket, read it, and queue its text.
-TURNS_TO_READ = 4
+TURNS_TO_READ = 3
 
 
 class Window:
     def __init__(self, commit: Callable[[], Awaitable[int]]) -> None:
         """`commit` stores the queued text, and returns the number of runs that had some."""
         self._commit = commit
-        self._readers: list[asyncio.Future[None]] = []
+        self._readers: list[Callable[[], None]] = []
         self._wanted = False
         self._task: asyncio.Task[None] | None = None
 
@@ -28,11 +28,10 @@ class Window:
         if self._task is None:
             self._task = asyncio.create_task(self._tick(), context=contextvars.Context())
 
-    def closing(self) -> Awaitable[None]:
-        """Done just before the next commit, which is the moment to read."""
+    def at_close(self, resume: Callable[[], None]) -> None:
+        """Call `resume` just before the next commit, which is the moment to read."""
         self.open()
-        self._readers.append(asyncio.get_running_loop().create_future())
-        return self._readers[-1]
+        self._readers.append(resume)
 
     async def _tick(self) -> None:
         clock = asyncio.get_running_loop().time
@@ -43,9 +42,8 @@ class Window:
                 await asyncio.sleep(began + width - clock())
                 began, self._wanted = clock(), False
                 readers, self._readers = self._readers, []
-                for reader in readers:
-                    if not reader.done():
-                        reader.set_result(None)
+                for resume in readers:
+                    resume()
                 for _ in range(TURNS_TO_READ):
                     await asyncio.sleep(0)
                 streams = await self._commit()

@@ -65,7 +65,8 @@ def _fenced(claim: Claim, change: Callable[[Log], T], text: Text | None, stoppin
 
 def _commit_texts(batch: list[tuple[Claim, Text]]) -> None:
     try:
-        append_texts([text for claim, text in batch if not claim.broken])
+        if texts := [text for claim, text in batch if not claim.broken]:
+            append_texts(texts)
     except Exception:
         logger.exception("Text could not be stored; its messages will be generated again")
         for claim, _ in batch:

@@ -1,7 +1,7 @@
-import asyncio
 from functools import partial
 from typing import Any
 
+import uvloop
 from django.core.management.base import BaseCommand
 
 from config import process
@@ -15,4 +15,4 @@ class Command(BaseCommand):
         require_cluster("A separate worker")
         process.prepare()
         ready = partial(print, "Countersign is driving runs.", flush=True)
-        asyncio.run(process.live(with_web=False, with_worker=True, ready=ready))
+        uvloop.run(process.live(with_web=False, with_worker=True, ready=ready))

@@ -1,7 +1,7 @@
 """Lets text reach the log straight from the wire, while that cannot change what is logged."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextvars import ContextVar
 
 # What pydantic-ai may act on: a thinking tag, or a zero-width character inside a special token.
@@ -15,7 +15,11 @@ class Tap:
     """
 
     def __init__(
-        self, log: Callable[[str], None], pace: Callable[[], Awaitable[None]], *, allowed: bool
+        self,
+        log: Callable[[str], None],
+        pace: Callable[[Callable[[], None]], None],
+        *,
+        allowed: bool,
     ) -> None:
         self.pace = pace
         self.flowing = False  # text has been logged, so nothing is gained by reading eagerly

@@ -49,19 +49,20 @@ class _Body(httpx2.AsyncByteStream):
     def __init__(self, response: aiohttp.ClientResponse, tap: Tap | None) -> None:
         self._response = response
         self._tap = tap
+        connection = response.connection  # None once the body has arrived
+        self._socket = connection.transport if connection else None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with _httpx_errors():
             while data := await self._response.content.readany():
                 yield data
-                connection = self._response.connection  # None once the body has arrived
-                if self._tap and self._tap.flowing and connection and connection.transport:
-                    socket = connection.transport
-                    socket.pause_reading()
-                    try:
-                        await self._tap.pace()
-                    finally:
-                        socket.resume_reading()
+                if self._tap and self._tap.flowing and self._socket and self._response.connection:
+                    self._socket.pause_reading()
+                    self._tap.pace(self._resume)
+
+    def _resume(self) -> None:
+        if self._socket and not self._socket.is_closing():
+            self._socket.resume_reading()
 
     async def aclose(self) -> None:
         self._response.close()  # a connection whose body has arrived is back in the pool by now
