@@ -20,7 +20,7 @@ from runs.accounts.guards import role_required
 from runs.accounts.links import find_invitation, has_admin
 from runs.roles import ADMIN
 
-BACKEND = "django.contrib.auth.backends.ModelBackend"
+BACKEND = "runs.accounts.sessions.Backend"
 
 
 class SignIn(auth.LoginView):

@@ -58,10 +58,11 @@ class Feed:
     async def _follow(self) -> None:
         translation.activate(self.key.language)
         try:
-            state, number = await readers.run(_read, self.key.run_id)
-            self._framer = framer = Framer(state, number, self.key.audience)
-            self._wake_tabs()
-            with following(state.id, state.last_seq) as follower:
+            with following(self.key.run_id, 0) as follower:
+                state, number = await readers.run(_read, self.key.run_id)
+                follower.start_at(state.last_seq)
+                self._framer = framer = Framer(state, number, self.key.audience)
+                self._wake_tabs()
                 async for events in follower:
                     start = state.last_seq
                     self._recent[start] = framer.advance(events)

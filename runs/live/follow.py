@@ -31,9 +31,16 @@ class Follower:
         self.cursor = cursor
         self._held: list[Event] = []
         self._is_behind = True  # the log may have events that are not held
+        self._heard_of = 0
         self._news = asyncio.Event()
 
+    def start_at(self, cursor: int) -> None:
+        """Skip to `cursor`, where the log stood at some moment since following began."""
+        self.cursor, self._held = cursor, []
+        self._is_behind = self._heard_of > cursor
+
     def offer(self, push: Push) -> None:
+        self._heard_of = max(self._heard_of, push.last_seq)
         known = self._held[-1].seq if self._held else self.cursor
         if push.last_seq <= known:
             return

@@ -10,7 +10,6 @@ from typing import Any
 
 from django.contrib import auth
 from django.contrib.auth.models import User
-from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.db import Error as DatabaseError
 from django.db.models.signals import post_delete, post_save
@@ -18,6 +17,7 @@ from django.dispatch import receiver
 from django.http import HttpRequest
 from django.utils import timezone
 
+from runs.accounts.sessions import SessionStore
 from runs.log.push import after_commit
 from runs.refusals import Refusal
 from runs.threads import readers

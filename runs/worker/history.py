@@ -48,6 +48,7 @@ class History:
     turns: dict[int, list[ModelMessage]] = field(default_factory=dict)  # by run number
     own: list[ModelMessage] = field(default_factory=list)
     first_turn: int = 1  # the turns before it are left out
+    has_opening: bool = True  # the first request, which holds the system prompt, is among them
 
     @property
     def messages(self) -> list[ModelMessage]:
@@ -57,6 +58,7 @@ class History:
         for number in list(self.turns)[: (len(self.turns) + 1) // 2]:
             del self.turns[number]
             self.first_turn = number + 1
+            self.has_opening = False
 
 
 def load(run: Run) -> History:
@@ -74,7 +76,9 @@ def load(run: Run) -> History:
         said = states[str(other.id)].all(MessagePart) if str(other.id) in states else []
         stopped = [ModelResponse([TextPart(m.text)]) for m in said if m.status == "stopped"]
         turns[other.number] = [*messages, *_missing_results(other, messages[-1]), *stopped]
-    return History(turns, stored[run.id], first_turn)
+    opener = [*earlier, run][0]
+    has_opening = opener.number == 1 and (opener is run or bool(stored[opener.id]))
+    return History(turns, stored[run.id], first_turn, has_opening)
 
 
 def save(run: Run, position: int, messages: Sequence[ModelMessage]) -> None:

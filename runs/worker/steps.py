@@ -65,7 +65,7 @@ class Steps:
         run = self._claim.run
         assert run.user is not None
         capabilities: list[AbstractCapability[Any]] = [self._gated]
-        if self._past.turns:  # the turn that held the system prompt may be left out
+        if not self._past.has_opening:
             capabilities.append(ReinjectSystemPrompt())
         with Agent.using_thread_executor(tool_threads):
             async with self._setup.agent.iter(

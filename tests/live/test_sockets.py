@@ -93,7 +93,7 @@ def test_a_tab_holds_no_feed_once_its_runs_are_at_rest(open_tab, owner, stage):
 def test_nothing_piles_up_for_a_tab_that_stops_reading(open_tab, site, owner, stage):
     stalled, reading = (caught_up(open_tab, owner, stage) for _ in range(2))
     for protocol in site.server.connections:  # or the kernel would take megabytes
-        if protocol.transport:
+        if protocol.transport and protocol.transport.connected:
             protocol.transport.getHandle().setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
     for _ in range(200):
         stage.say("\n\n" + "word " * 2000)

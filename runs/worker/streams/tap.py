@@ -7,6 +7,9 @@ from contextvars import ContextVar
 # What pydantic-ai may act on: a thinking tag, or a zero-width character inside a special token.
 _REWRITTEN = re.compile("[<\u200b-\u200d\u2060\ufeff]")
 
+# Takes what to call when the window closes.
+Pace = Callable[[Callable[[], None]], None]
+
 
 class Tap:
     """Compares the wire's text with what pydantic-ai makes of it, and takes over while they agree.
@@ -17,7 +20,7 @@ class Tap:
     def __init__(
         self,
         log: Callable[[str], None],
-        pace: Callable[[Callable[[], None]], None],
+        pace: Pace,
         *,
         allowed: bool,
     ) -> None:
