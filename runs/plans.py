@@ -1,7 +1,9 @@
 """Builds a call's plan from its frozen arguments and its tool's policy. All of it may block."""
 
 import json
+import logging
 import secrets
+import traceback
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -17,6 +19,7 @@ from runs.arguments import BadArguments
 from runs.calls import Call, calling
 from runs.gate import Proposal
 from runs.log.events import Plan, Preview, Signers
+from runs.log.parts import ApprovalPart
 from runs.log.read import read_state
 from runs.log.storable import storable
 from runs.models import Run, ToolCall
@@ -25,6 +28,8 @@ from runs.refusals import Conflict, Invalid
 
 if TYPE_CHECKING:
     from runs.toolbox import Tool
+
+logger = logging.getLogger(__name__)
 
 FROZEN_FIELDS = ["given", "arguments", "schema", "secret", "salt"]
 
@@ -35,7 +40,12 @@ def freeze(call: ToolCall, tool: "Tool", given: dict[str, Any], validated: dict[
     call.given = json.dumps(given)
     call.arguments = frozen.text
     call.schema = json.dumps(tool.schema)
-    call.secret = sorted({*tool.policy.secret, *frozen.secret} & frozen.values.keys())
+    secret = {*tool.policy.secret, *frozen.secret}
+    # A policy names an argument as the model does, which may be by an alias.
+    renamed = frozen.values.keys() - tool.schema.get("properties", {}).keys() - given.keys()
+    for alias in (secret & given.keys()) - frozen.values.keys():
+        secret |= {name for name in renamed if frozen.values[name] == given[alias]} or renamed
+    call.secret = sorted(secret & frozen.values.keys())
     call.salt = call.salt or secrets.token_hex()
 
 
@@ -43,13 +53,16 @@ def propose(call: ToolCall, tool: "Tool", validated: dict[str, Any]) -> Proposal
     """The plan and its signers, or None if nobody needs to agree."""
     policy = tool.policy
     policy.check(tool.schema.get("properties", {}), validated)
+    signed = _signed_original(call)
     with calling(context_of(call)):
         signers = policy.signers(validated)
-        if not signers.quorum and (call.gated or (call.undoes and call.undoes.gated)):
+        if signed and signed.signers.quorum > signers.quorum:  # its effect has eased the policy
+            signers = Signers(quorum=signed.signers.quorum, group=policy.reviewers)
+        if not signers.quorum and (call.gated or signed):
             signers = Signers(requester=True)
         if signers == Signers():
             return None
-        preview = _undo_preview(call) if call.undoes_id else _preview(call, tool, validated)
+        preview = _undo_preview(call, signed) if call.undoes_id else _preview(call, tool, validated)
     plan = Plan(
         run_id=str(call.run_id),
         call_id=str(call.id),
@@ -82,15 +95,21 @@ def _preview(call: ToolCall, tool: "Tool", validated: dict[str, Any]) -> Preview
     written = evaluate(tool.policy.preview, validated) if tool.policy.preview else _name(call)
     if isinstance(written, str):
         written = {"action": written}
-    preview = Preview(**_safe(Preview.model_validate(written).model_dump(), call))
+    preview = Preview(**{name: _safe(text, call) for name, text in Preview.model_validate(written)})
     if len(preview.model_dump_json()) > arguments.MAX_CHARACTERS:
         raise BadArguments(f"The preview is longer than {arguments.MAX_CHARACTERS:,} characters.")
     return preview
 
 
-def _undo_preview(call: ToolCall) -> Preview:
+def _signed_original(call: ToolCall) -> ApprovalPart | None:
+    """For an undo, the approval of the call that it undoes, if that needed one."""
+    if not call.undoes_id:
+        return None
+    return read_state(Run.objects.get(id=call.run_id)).last_approval(call.undoes_id)
+
+
+def _undo_preview(call: ToolCall, signed: ApprovalPart | None) -> Preview:
     """Built from what was signed: the tool's own preview would now describe a changed target."""
-    signed = read_state(Run.objects.get(id=call.run_id)).last_approval(call.undoes_id)
     done = signed.plan.preview if signed else Preview(action=_name(call))
     return Preview(action=_("Undo: %(action)s") % {"action": done.action}, target=done.target)
 
@@ -126,10 +145,11 @@ def revise(call: ToolCall, given: dict[str, Any]) -> Revision:
     tool = _editable_tool(edited)
     # An unchanged value keeps its old spelling, or a validator would transform it twice.
     shown = {name: json.dumps(value) for name, value in arguments.visible(edited).items()}
+    secret = {*edited.secret, *tool.policy.secret}
     changes = {
         name: value
         for name, value in given.items()
-        if name not in edited.secret and json.dumps(value) != shown.get(name)
+        if name not in secret and json.dumps(value) != shown.get(name)
     }
     try:
         merged = json.loads(tool.spelling_of(edited)) | changes
@@ -138,10 +158,14 @@ def revise(call: ToolCall, given: dict[str, Any]) -> Revision:
         with translation.override(edited.run.language):
             proposal = propose(edited, tool, validated)
     except ValidationError as error:
-        fields = field_errors(error)
+        fields = {name: _safe(text, edited) for name, text in field_errors(error).items()}
         raise Invalid("invalid_arguments", describe(fields), fields) from None
     except (BadArguments, ModelRetry, ToolFailed) as error:
         raise Invalid("invalid_arguments", _safe(str(error), edited)) from None
+    except Exception as error:  # the author's validator, policy or preview
+        _log_fault(edited)
+        message = _("The tool failed with an unexpected error (%(kind)s).")
+        raise Invalid("invalid_arguments", message % {"kind": type(error).__name__}) from None
     assert proposal is not None  # a call that has been gated stays so
     return Revision(proposal, edited)
 
@@ -152,10 +176,19 @@ def _editable_tool(call: ToolCall) -> "Tool":
     if call.undoes_id:
         raise Conflict("not_editable", _("An undo cannot be edited."))
     setup, user = agents().get(call.run.agent), call.run.user
-    tool = async_to_sync(find_tool)(setup, call.name, user) if setup and user else None
+    try:
+        tool = async_to_sync(find_tool)(setup, call.name, user) if setup and user else None
+    except Exception:  # the author's dependencies, or a toolset's server
+        _log_fault(call)
+        tool = None
     if tool is None:
         raise Conflict("tool_gone", _("The tool is not available, so the plan cannot be edited."))
     return tool
+
+
+def _log_fault(call: ToolCall) -> None:
+    trace = _safe(traceback.format_exc(), call)
+    logger.error("An edit of %s could not be planned\n%s", call.name, trace)
 
 
 def field_errors(error: ValidationError) -> dict[str, str]:

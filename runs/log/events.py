@@ -9,6 +9,7 @@ from pydantic import BaseModel
 VERSION = 1
 
 Level = Literal["none", "requester", "reviewer"]
+Cause = Literal["crash", "timeout", "unconfirmed"]  # of an unknown outcome
 Resolution = Literal["approved", "rejected", "superseded", "expired", "withdrawn"]
 
 PAYLOADS: dict[str, type["Payload"]] = {}
@@ -231,7 +232,7 @@ class ToolDenied(Payload, type="tool.denied"):
 
 class ToolUnknown(Payload, type="tool.unknown"):
     call_id: str
-    cause: Literal["crash", "timeout"]
+    cause: Cause
     alive: bool = False  # still executing, so nobody may settle it yet
 
 

@@ -9,9 +9,10 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 from pydantic_ai import (
+    ApprovalRequired,
+    CallDeferred,
     DeferredToolRequests,
     DeferredToolResults,
-    ModelRetry,
     RunContext,
     ToolCallPart,
     ToolDefinition,
@@ -27,7 +28,7 @@ from pydantic_ai.capabilities import (
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from runs import plans
-from runs.arguments import MAX_CHARACTERS, BadArguments, scrub
+from runs.arguments import MAX_CHARACTERS, BadArguments
 from runs.log.parts import FINISHED
 from runs.models import ToolCall
 from runs.toolbox import Tool
@@ -72,13 +73,15 @@ class Gated(AbstractCapability[Any]):
             given = json.loads(args or "{}") if isinstance(args, str) else args
             plans.freeze(row, tool, given, validated)
             return validated
-        except (ValidationError, BadArguments, ModelRetry, ToolFailed) as error:
-            reason = str(error)
+        except (ApprovalRequired, CallDeferred):
+            raise
+        except Exception as error:
             if isinstance(error, ValidationError):
-                reason = plans.describe(plans.field_errors(error))
-            # A validator's message may quote a secret that has not been frozen yet.
-            secrets = [v for k, v in call.args_as_dict().items() if k in tool.policy.secret]
-            await self.executor.refuse(row, BadArguments(scrub(reason, secrets)))
+                error = BadArguments(plans.describe(plans.field_errors(error)))
+            if not row.arguments:  # never saved: it tells the ledger which secrets to hide
+                row.arguments = json.dumps(call.args_as_dict())
+                row.secret = list(tool.policy.secret)
+            await self.executor.refuse(row, error)
             raise ToolFailed(row.reply) from None
 
     async def wrap_tool_execute(

@@ -57,6 +57,7 @@ class Executor:
         self._outlive = outlive
         self._to_ask: dict[ToolCall, Proposal] = {}
         self._questions: list[events.QuestionAsked] = []
+        self._artifacts: list[tuple[ToolCall, events.ArtifactCreated]] = []
 
     async def advance(self, attempt: Attempt) -> None:
         """Bring a call as far as it can go. Afterwards it is finished, or the run must wait."""
@@ -140,8 +141,7 @@ class Executor:
             with calling(context):
                 returned = await attempt.invoke()
         except Asking as asking:
-            self._questions.append(asking.question)
-            return lambda log: ledger.pause(call)
+            return partial(self._pause, call=call, request=asking.question)
         except ApprovalRequired as error:
             if call.gated:
                 return partial(outcomes.fail, call=call, error=error)
@@ -170,15 +170,35 @@ class Executor:
         except Exception as error:
             return partial(outcomes.fail, call=call, error=error)
         assert proposal is not None
-        self._to_ask[call] = proposal
-        return lambda log: ledger.pause(call)
+        return partial(self._pause, call=call, request=proposal)
+
+    def _pause(self, log: Log, call: ToolCall, request: events.QuestionAsked | Proposal) -> None:
+        if ledger.part_of(log, call).alive:  # it timed out first, so it is too late to ask
+            ledger.mark_unknown(log, call, "timeout")
+            return
+        ledger.pause(call)
+        if isinstance(request, Proposal):
+            self._to_ask[call] = request
+        else:
+            self._questions.append(outcomes.without_secrets(request, call))
 
     def _report(self, call: ToolCall, payload: events.Payload) -> None:
+        if isinstance(payload, events.ArtifactCreated):
+            self._artifacts.append((call, payload))
         self._writer.post(self.claim, partial(outcomes.report, call=call, payload=payload))
 
     async def _record_late(self, call: ToolCall, work: Awaitable[Change]) -> None:
+        outcome = await work
+
+        def with_artifacts(log: Log) -> None:
+            """Its reports have been dropped since the time-out, but these are its results."""
+            for maker, artifact in self._artifacts:
+                if maker is call:
+                    outcomes.add_artifact(log, call, artifact)
+            outcome(log)
+
         try:
-            await self._record(call, await work)
+            await self._record(call, with_artifacts)
         except Lost:
             logger.warning("The late outcome of %s came after its worker was given up", call.name)
 
@@ -200,6 +220,9 @@ class Executor:
             is_late = part.alive
             if part.status not in FINISHED:
                 change(log)
-            if is_late and part.status in FINISHED:
+            status = part.status
+            if is_late and status in FINISHED:
                 wake(log)
-        call.status = part.status
+        # The step has no result for a late call, so it must still end as if the call waited.
+        if not is_late:
+            call.status = status

@@ -4,7 +4,6 @@ Every function here needs the run's lock, and writes the row and its event toget
 """
 
 import json
-from typing import Literal
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -44,24 +43,25 @@ def complete(
 
 def fail(log: Log, call: ToolCall, error: str, *, reply: str = "", trace: str = "") -> None:
     """`error` is for the member, `reply` for the model if it differs, and `trace` for staff."""
+    shown = _clean(error, call)[:2000]
     if part_of(log, call).status in NOT_STARTED and call.gated:
-        gate().withdraw(log, call, error)
-    event = log.append(events.ToolFailed(call_id=str(call.id), error=_clean(error, call)[:2000]))
-    if trace:
-        Trace.objects.create(run=log.run, seq=event.seq, text=_clean(trace, call))
-    _finish(log, call, reply=reply or error)
+        gate().withdraw(log, call, shown)
+    log.append(events.ToolFailed(call_id=str(call.id), error=shown))
+    _keep_trace(log, call, trace)
+    _finish(log, call, reply=_noting_edit(call, reply or error))
 
 
 def deny(log: Log, call: ToolCall, reason: str) -> None:
     """The call will never run. The model is told why."""
     log.append(events.ToolDenied(call_id=str(call.id), reason=reason))
-    _finish(log, call, reply=f"The call was not run. {reason}")
+    _finish(log, call, reply=_noting_edit(call, f"The call was not run. {reason}"))
 
 
 def mark_unknown(
-    log: Log, call: ToolCall, cause: Literal["crash", "timeout"], *, alive: bool = False
+    log: Log, call: ToolCall, cause: events.Cause, *, alive: bool = False, trace: str = ""
 ) -> None:
     log.append(events.ToolUnknown(call_id=str(call.id), cause=cause, alive=alive))
+    _keep_trace(log, call, trace)
     if not alive:
         _update(call, worker=None)
 
@@ -70,6 +70,7 @@ def settle(log: Log, call: ToolCall, *, happened: bool, note: str, actor: User) 
     log.append(events.ToolSettled(call_id=str(call.id), happened=happened, note=note), actor=actor)
     verdict = "it took effect. Do not repeat it" if happened else "it did not take effect"
     reply = f"The call was interrupted. A person checked, and found that {verdict}. {note}".strip()
+    reply = _noting_edit(call, reply)
     _finish(log, call, reply=json.dumps({"return_value": reply}) if happened else reply)
 
 
@@ -128,6 +129,19 @@ def _finish(log: Log, call: ToolCall, *, reply: str, result: str = "") -> None:
     if call.undoes_id:
         done = part_of(log, call).status == "completed"
         log.append((events.UndoCompleted if done else events.UndoFailed)(call_id=str(call.id)))
+
+
+def _noting_edit(call: ToolCall, reply: str) -> str:
+    """The model's history still holds the arguments that it wrote."""
+    if not call.edited:
+        return reply
+    edited = json.dumps(arguments.visible(call), ensure_ascii=False)
+    return f"{reply}\nA person had edited the arguments to: {edited}"
+
+
+def _keep_trace(log: Log, call: ToolCall, trace: str) -> None:
+    if trace:
+        Trace.objects.create(run=log.run, seq=log.state.last_seq, text=_clean(trace, call))
 
 
 def _clean(text: str, call: ToolCall) -> str:

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
+from typing import TypeVar
 
 import httpx2
 from django.utils.translation import gettext as _
@@ -17,13 +18,24 @@ from runs.policy import BadPolicy
 from runs.worker import ledger
 
 # The request went out and no answer came, so the effect may well have happened.
-UNCERTAIN = (OutcomeUnknown, TimeoutError, httpx2.ReadTimeout)
+UNCERTAIN: dict[type[Exception], events.Cause] = {
+    OutcomeUnknown: "unconfirmed",
+    TimeoutError: "timeout",
+    httpx2.ReadTimeout: "timeout",
+    ConnectionResetError: "unconfirmed",
+    httpx2.ReadError: "unconfirmed",
+    httpx2.RemoteProtocolError: "unconfirmed",
+}
+# The fields of a report or question that hold the tool's own words.
+WRITTEN = {"label", "title", "url", "snippet", "summary", "value", "name", "text", "choices"}
+
+P = TypeVar("P", bound=events.Payload)
 
 
 def fail(log: Log, call: ToolCall, error: BaseException) -> None:
     """The tool raised."""
-    if call.effect and any(isinstance(cause, UNCERTAIN) for cause in _causes(error)):
-        ledger.mark_unknown(log, call, "timeout")
+    if call.effect and (cause := _uncertainty(error)):
+        ledger.mark_unknown(log, call, cause, trace=_trace(error))
     else:
         _fail(log, call, error)
 
@@ -39,28 +51,34 @@ def refuse(log: Log, call: ToolCall, error: BaseException) -> None:
 
 def report(log: Log, call: ToolCall, payload: events.Payload) -> None:
     """Progress, a source, an artifact or a custom part. A rerun's repeats are dropped."""
+    if ledger.part_of(log, call).status != "running":
+        return
     part_id = getattr(payload, "source_id", None) or getattr(payload, "data_id", None)
-    if part_id in log.state.parts or ledger.part_of(log, call).status != "running":
-        return
-    if call.undoes_id and part_id:
-        return
-    log.append(_without_secrets(payload, call))
     if isinstance(payload, events.ArtifactCreated):
-        Artifact.objects.create(
-            id=payload.artifact_id,
-            run=log.run,
-            name=log.events[-1].data["name"],
-            media_type=payload.media_type,
-            size=payload.size,
-            file=artifact_path(log.run.id, payload.artifact_id),
-        )
+        add_artifact(log, call, payload)
+    elif part_id not in log.state.parts and not (call.undoes_id and part_id):
+        log.append(without_secrets(payload, call))
 
 
-def _without_secrets(payload: events.Payload, call: ToolCall) -> events.Payload:
+def add_artifact(log: Log, call: ToolCall, artifact: events.ArtifactCreated) -> None:
+    if artifact.artifact_id in log.state.parts:
+        return
+    artifact = without_secrets(artifact, call)
+    log.append(artifact)
+    Artifact.objects.create(
+        id=artifact.artifact_id,
+        run=log.run,
+        name=artifact.name[:200],
+        media_type=artifact.media_type,
+        size=artifact.size,
+        file=artifact_path(log.run.id, artifact.artifact_id),
+    )
+
+
+def without_secrets(payload: P, call: ToolCall) -> P:
     secrets = arguments.secrets_of(call).values()
-    written = {"label", "title", "url", "snippet", "summary", "value", "name"}
     return payload.model_copy(
-        update={name: arguments.scrub(value, secrets) for name, value in payload if name in written}
+        update={name: arguments.scrub(value, secrets) for name, value in payload if name in WRITTEN}
     )
 
 
@@ -74,8 +92,20 @@ def _fail(log: Log, call: ToolCall, error: BaseException) -> None:
         log,
         call,
         _("The tool failed with an unexpected error (%(kind)s).") % {"kind": kind},
-        trace="".join(traceback.format_exception(error)),
+        trace=_trace(error),
     )
+
+
+def _trace(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error))
+
+
+def _uncertainty(error: BaseException) -> events.Cause | None:
+    for link in _causes(error):
+        for kind, cause in UNCERTAIN.items():
+            if isinstance(link, kind):
+                return cause
+    return None
 
 
 def _explain(error: BaseException) -> str:

@@ -1,0 +1,95 @@
+"""The author's code, or the system behind it, goes wrong around a decision."""
+
+import pytest
+from pydantic import BaseModel
+from pydantic_ai import Agent, ToolFailed
+
+from runs.actions import undo_call
+from runs.agents import setup
+from runs.tools import OutcomeUnknown, policy
+from tests.approvals.outcomes import answer, next_approval, refusal_of, statuses
+from tests.support.provider import calls
+from tests.support.runs import decide, start, tools, wait_for
+
+
+def test_an_edit_that_breaks_the_preview_is_refused_and_the_plan_stands(desk, owner):
+    @desk.agent.tool_plain(metadata=policy(preview=lambda order: {"A1": "Refund A1"}[order]))
+    def refund(order: str) -> None: ...
+
+    run, approval = desk.request(owner, "refund", order="A1")
+    refusal = refusal_of(approval, owner, "edit", arguments={"order": "typo"})
+    assert refusal[1] == "invalid_arguments"
+    assert statuses(run) == ["pending"]
+
+
+def test_an_edit_is_refused_while_the_agent_cannot_be_set_up(desk, use_agent, owner):
+    run, approval = desk.ask(owner, 5)
+    setup(desk.agent, deps=lambda user: 1 / 0)
+    use_agent(desk.agent)
+    assert refusal_of(approval, owner, "edit", arguments={"cents": 6}) == (409, "tool_gone")
+    assert statuses(run) == ["pending"]
+
+
+def test_the_model_is_told_of_an_edit_when_the_call_then_fails(desk, owner):
+    @desk.agent.tool_plain
+    def write(to: str) -> None:
+        raise ToolFailed("No such address.")
+
+    run, approval = desk.request(owner, "write", to="sales")
+    decide(approval, owner, "edit", arguments={"to": "support"})
+    assert "No such address." in answer(run)
+    assert "support" in answer(run)
+
+
+def test_an_undo_needs_reviewers_even_if_the_effect_has_eased_the_policy(desk, owner, reviewer):
+    live = {"site"}
+
+    def level(name):
+        return "reviewer" if name in live else "none"
+
+    @desk.agent.tool_plain(metadata=policy(approval=level, undo=lambda name: live.add(name)))
+    def take_down(name: str) -> None:
+        live.remove(name)
+
+    run, approval = desk.request(owner, "take_down", name="site")
+    decide(approval, reviewer)
+    answer(run)
+    undo_call(run.id, approval.plan.call_id, actor=owner)
+    assert next_approval(run).signers == approval.signers
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (OutcomeUnknown("The bank hung up."), "unconfirmed"),
+        (ConnectionResetError("The bank hung up."), "unconfirmed"),
+        (TimeoutError("The bank hung up."), "timeout"),
+    ],
+)
+def test_a_tool_that_got_no_answer_has_an_unknown_outcome(desk, owner, error, cause):
+    @desk.agent.tool_plain(metadata=policy(approval="none"))
+    def wire() -> None:
+        raise error
+
+    run = desk.run(owner, ("wire", {}))
+    state = wait_for(run, lambda state: state.status in ("waiting", "completed"))
+    assert [(call.status, call.cause) for call in state.effects] == [("unknown", cause)]
+    assert "The bank hung up." in run.traces.get().text
+
+
+class Verdict(BaseModel):
+    text: str
+
+
+@pytest.mark.parametrize("requires_approval", [False, True])
+def test_a_call_that_a_final_answer_overtakes_does_not_hold_the_run(
+    worker, use_agent, provider, owner, requires_approval
+):
+    agent = use_agent(Agent(output_type=Verdict, end_strategy="early"))
+
+    @agent.tool_plain(requires_approval=requires_approval)
+    def wire() -> None: ...
+
+    provider.script(calls(("final_result", {"text": "Done."}), ("wire", {})))
+    state = wait_for(start(owner), lambda state: state.status in ("waiting", "completed"))
+    assert (state.status, tools(state)) == ("completed", [("wire", "failed")])
