@@ -16,6 +16,7 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 from pydantic_core import to_json, to_jsonable_python
 
+from runs.arguments import scrub
 from runs.log import events
 from runs.log.parts import QuestionPart
 from runs.log.storable import storable, storable_text
@@ -50,6 +51,7 @@ class Call:
     preview: events.Preview | None = None  # as it was signed, while a gated call executes
     _report: Callable[[events.Payload], None] = _not_executing
     _questions: Mapping[str, QuestionPart] | None = None  # None where asking is not allowed
+    _secrets: Sequence[Any] = field(default=(), repr=False)
     _counts: dict[str, int] = field(default_factory=dict)
     _progress_at: float = 0.0
 
@@ -157,6 +159,8 @@ def current_call() -> Call:
 
 def notice(text: str) -> None:
     """Tell the member something, once per run, from any code that the run's agent calls."""
+    if call := _call.get(None):
+        text = scrub(str(text), call._secrets)
     if report := notices.get(None):
         report(events.NoticeAdded(code="agent", text=_text(text, 1000)))
 

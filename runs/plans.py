@@ -88,7 +88,13 @@ def sentence(option: Sentence | None, call: ToolCall, values: dict[str, Any], **
 def context_of(call: ToolCall) -> Call:
     run = call.run
     assert run.user is not None
-    return Call(user=run.user, id=call.id, run_id=run.id, conversation_id=run.conversation_id)
+    return Call(
+        user=run.user,
+        id=call.id,
+        run_id=run.id,
+        conversation_id=run.conversation_id,
+        _secrets=list(arguments.secrets_of(call).values()),
+    )
 
 
 def _preview(call: ToolCall, tool: "Tool", validated: dict[str, Any]) -> Preview:

@@ -49,7 +49,12 @@ class Driver:
         if self._executor.halting:
             return
         self._executor.halting = True
-        if self._task and not self._executor.in_flight:
+        self._cancel_after_tools()
+
+    def _cancel_after_tools(self) -> None:
+        if tool := next(iter(self._executor.in_flight), None):
+            tool.add_done_callback(lambda done: self._cancel_after_tools())
+        elif self._task:
             self._task.cancel()
 
     async def drive(self) -> None:

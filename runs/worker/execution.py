@@ -131,7 +131,7 @@ class Executor:
             plans.context_of(call),
             preview=signed.plan.preview if signed else None,
             _report=partial(self._report, call),
-            _questions=questions if start.repeatable and not call.undoes_id else None,
+            _questions=questions if start.repeatable else None,
         )
 
     async def _work(self, attempt: Attempt, context: Call) -> Change:

@@ -36,7 +36,7 @@ class Start:
             proposal=proposal,
             summary="" if described else plans.sentence(policy.doing, call, values),
             effect=not policy.read_only,
-            repeatable=policy.repeatable,
+            repeatable=policy.repeatable and not call.undoes_id,  # declared of the tool alone
             reversible=policy.undo is not None and not call.undoes_id,
         )
 

@@ -1,11 +1,15 @@
 """The author's code, or the system behind it, goes wrong around a decision."""
 
+from threading import Event
+from uuid import uuid4
+
 import pytest
 from pydantic import BaseModel
 from pydantic_ai import Agent, ToolFailed
 
-from runs.actions import undo_call
+from runs.actions import cancel_run, undo_call
 from runs.agents import setup
+from runs.models import Run
 from runs.tools import OutcomeUnknown, policy
 from tests.approvals.outcomes import answer, next_approval, refusal_of, statuses
 from tests.support.provider import calls
@@ -56,6 +60,45 @@ def test_an_undo_needs_reviewers_even_if_the_effect_has_eased_the_policy(desk, o
     answer(run)
     undo_call(run.id, approval.plan.call_id, actor=owner)
     assert next_approval(run).signers == approval.signers
+
+
+def test_an_interrupted_undo_is_not_repeated_though_its_tool_is_idempotent(desk, owner):
+    def refund():
+        desk.paid.append("refunded")
+        if len(desk.paid) == 1:
+            Run.objects.update(worker=uuid4())  # as if its worker had died here
+
+    @desk.agent.tool_plain(metadata=policy(approval="none", idempotent=True, undo=refund))
+    def charge() -> None: ...
+
+    run = desk.run(owner, ("charge", {}))
+    [effect] = wait_for(run, "completed").effects
+    undo_call(run.id, effect.id, actor=owner)
+    state = wait_for(run, lambda state: tools(state)[-1][1] in ("unknown", "completed"))
+    assert (tools(state)[-1], desk.paid) == (("charge", "unknown"), ["refunded"])
+
+
+def test_stop_does_not_wait_for_a_preview_that_hangs_beside_a_running_tool(desk, owner):
+    previewing, may_preview, may_finish = Event(), Event(), Event()
+
+    def preview():
+        previewing.set()
+        may_preview.wait(60)
+        return "Wire"
+
+    @desk.agent.tool_plain(metadata=policy(preview=preview))
+    def wire() -> None: ...
+
+    @desk.agent.tool_plain(metadata=policy(approval="none"))
+    def file() -> None:
+        may_finish.wait(30)
+
+    run = desk.run(owner, ("file", {}), ("wire", {}))
+    wait_for(run, lambda state: previewing.is_set() and ("file", "running") in tools(state))
+    cancel_run(run.id, actor=owner)
+    may_finish.set()
+    assert tools(wait_for(run, "cancelled")) == [("file", "completed"), ("wire", "denied")]
+    may_preview.set()
 
 
 @pytest.mark.parametrize(

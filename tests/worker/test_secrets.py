@@ -6,7 +6,7 @@ import pytest
 from pydantic import AfterValidator, Field
 from pydantic_ai import ToolFailed
 
-from runs.tools import current_call, policy
+from runs.tools import current_call, notice, policy
 from tests.support.provider import call, say
 from tests.support.runs import decide, pending, start, tools, wait_for
 
@@ -38,9 +38,10 @@ def test_a_secret_is_hidden_in_the_reason_for_a_withdrawal(agent, provider, owne
     assert PIN not in on_record(run)
 
 
-def test_a_secret_is_hidden_in_a_question(agent, provider, owner):
+def test_a_secret_is_hidden_in_a_question_and_a_notice(agent, provider, owner):
     @agent.tool_plain(metadata=policy(read_only=True, secret=["pin"]))
     def unlock(pin: str) -> str | None:
+        notice(f"Trying {pin}.")
         return current_call().ask(f"Use {pin}?", [f"Use {pin}", "No"])
 
     provider.script(call("unlock", pin=PIN))
