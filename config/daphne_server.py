@@ -76,7 +76,7 @@ class WebServer(Server):  # type: ignore[misc]
 
         self.http_factory.buildProtocol = build_bounded
         listener = self._listener
-        reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)  # type: ignore[attr-defined]
+        reactor.adoptStreamPort(listener.fileno(), listener.family, self.http_factory)
         listener.close()
         self._task = asyncio.get_event_loop().create_task(self._main())
         self._task.add_done_callback(lambda task: self.stop())

@@ -5,19 +5,17 @@ twice for each middleware. That costs more than most of our views do.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from asgiref.typing import ASGIReceiveCallable as Receive
+from asgiref.typing import ASGISendCallable as Send
+from asgiref.typing import Scope
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase
 from servestatic.middleware import ServeStaticMiddleware
 
 from runs.threads import DatabaseThreads
-
-Receive = Callable[[], Awaitable[Mapping[str, Any]]]
-Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 
 
 class PageHandler(ASGIHandler):
@@ -26,7 +24,7 @@ class PageHandler(ASGIHandler):
         self._threads = DatabaseThreads(8, "page")
         self._respond = ServeStaticMiddleware(self._run_view)
 
-    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             body = await self.read_body(receive)
         except RequestAborted:
@@ -45,7 +43,7 @@ class PageHandler(ASGIHandler):
 
     async def _stream(self, response: HttpResponseBase, receive: Receive, send: Send) -> None:
         """A download gets a thread of its own for its reads, and stops when its client leaves."""
-        async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+        async with ThreadSensitiveContext():
             sending = asyncio.create_task(self.send_response(response, send))
             leaving = asyncio.ensure_future(receive())
             leaving.add_done_callback(lambda _: sending.cancel())

@@ -3,4 +3,4 @@
 import uvloop
 from twisted.internet import asyncioreactor
 
-asyncioreactor.install(uvloop.new_event_loop())  # type: ignore[arg-type]
+asyncioreactor.install(uvloop.new_event_loop())

@@ -17,10 +17,12 @@ def startup_lock() -> Iterator[None]:
         with FileLock(settings.COUNTERSIGN_DATA_DIR / "startup.lock"):
             yield
         return
+    import psycopg  # slow to import, and SQLite needs none of it
+
     try:
         # Outside the pool, whose own error would hide the cause.
-        holder = connection.Database.connect(**connection.get_connection_params(), autocommit=True)
-    except connection.Database.OperationalError as error:
+        holder = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+    except psycopg.OperationalError as error:
         raise ImproperlyConfigured(f"Cannot connect to DATABASE_URL: {error}") from None
     with holder:
         holder.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_KEY])

@@ -11,6 +11,7 @@ from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Expression, Field, QuerySet
+from django.db.models.query import get_related_populators
 
 Row = TypeVar("Row")
 
@@ -27,7 +28,7 @@ class _Slot(Expression):
 class Prepared(Generic[Row]):
     """`Prepared(lambda key: Run.objects.filter(id=key))(run_id)` gives a list.
 
-    The queryset yields instances of one model, or `values_list` tuples. Pass ids as UUIDs.
+    The queryset yields model instances, or `values_list` tuples. Pass ids as UUIDs.
     """
 
     def __init__(self, build: Callable[..., QuerySet[Any, Row]]) -> None:
@@ -48,17 +49,27 @@ class Prepared(Generic[Row]):
         queryset = self._build(*slots)
         compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         sql, parameters = compiler.as_sql()
-        columns = [column for column, *_ in compiler.select]
-        converters = compiler.get_converters(columns)
-        names = [] if queryset.query.values_select else [c.target.attname for c in columns]
+        converters = compiler.get_converters([column for column, *_ in compiler.select])
+        build = tuple if queryset.query.values_select else _instance_builder(compiler)
 
         def convert(rows: Any) -> list[Any]:
-            rows = compiler.apply_converters(rows, converters) if converters else rows
-            if names:
-                return [queryset.model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]
-            return list(map(tuple, rows))
+            return list(map(build, compiler.apply_converters(rows, converters)))
 
         return sql, parameters, convert
+
+
+def _instance_builder(compiler: Any) -> Callable[[Any], Any]:
+    model, positions = compiler.klass_info["model"], compiler.klass_info["select_fields"]
+    names = [compiler.select[position][0].target.attname for position in positions]
+    related = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+
+    def build(row: Any) -> Any:
+        instance = model.from_db(DEFAULT_DB_ALIAS, names, [row[position] for position in positions])
+        for populator in related:
+            populator.populate(row, instance)
+        return instance
+
+    return build
 
 
 def as_uuid(key: UUID | str) -> UUID:

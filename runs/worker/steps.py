@@ -98,7 +98,7 @@ class Steps:
                 ending = await self._handle(run, node)
             if ending:
                 return ending
-            node = await run.next(node)  # type: ignore[arg-type]
+            node = await run.next(node)
         return partial(self._complete, output=node.data.output)
 
     async def _request(

@@ -2,11 +2,11 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from tests.support.chat import button
 
 from runs.tools import OutcomeUnknown, policy
 from tests.approvals.desk import LARGE, SMALL, new_desk
 from tests.approvals.outcomes import answer, statuses
+from tests.support.chat import button
 from tests.support.runs import decide
 
 

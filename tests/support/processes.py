@@ -18,7 +18,8 @@ class Process:
     def __init__(self, command, folder, env):
         self.command = [sys.executable, str(ROOT / "manage.py"), *command]
         self.folder = folder
-        self.env = os.environ | {"DJANGO_SETTINGS_MODULE": "config.settings"} | env
+        own = {"DJANGO_SETTINGS_MODULE": "config.settings", "PYTHONDONTWRITEBYTECODE": ""}
+        self.env = os.environ | own | env
         self.log = folder / f"process-{id(self)}.log"
         self.popen = None
 

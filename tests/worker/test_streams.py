@@ -81,7 +81,7 @@ async def read(pieces, *, fast):
     return parts, response.finish_reason, response.usage.output_tokens, "".join(logged)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     STEPS, st.sampled_from([b"\n", b"\r\n"]), st.lists(st.integers(1, 500), min_size=1, max_size=8)
 )

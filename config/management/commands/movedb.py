@@ -63,7 +63,7 @@ def _open_source() -> None:
 def _copy(model: type[Model], cursor: Any) -> int:
     fields = model._meta.local_concrete_fields
     quote = connection.ops.quote_name
-    columns = ", ".join(quote(field.column) for field in fields)
+    columns = ", ".join(quote(str(field.column)) for field in fields)
     rows = model._base_manager.using(SOURCE).values_list(*(field.attname for field in fields))
     target, count = connections["default"], 0
     with cursor.copy(f"COPY {quote(model._meta.db_table)} ({columns}) FROM STDIN") as copy:

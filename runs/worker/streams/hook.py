@@ -1,6 +1,6 @@
 """Puts the chunk filter into a model's HTTP client."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 import httpx2
 from pydantic_ai.models import Model
@@ -42,7 +42,7 @@ async def _on_response(response: httpx2.Response) -> None:
         tap.in_use = True
     decoded = response.aiter_bytes
 
-    async def filtered(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+    async def filtered(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
         async for data in decoded():
             if out := chunks.feed(data):
                 yield out
