@@ -9,6 +9,7 @@ x-countersign: &countersign
   environment:
     DATABASE_URL: postgresql://countersign:${POSTGRES_PASSWORD:?}@postgres/countersign
     REDIS_URL: redis://redis
+    COUNTERSIGN_PROXIES: 1
     COUNTERSIGN_PUBLIC_URL: ${COUNTERSIGN_PUBLIC_URL:-http://localhost:8000}
   volumes: ["data:/data"] # shared, so all have the same keys and artifacts
   depends_on:

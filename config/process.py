@@ -85,5 +85,5 @@ async def live(*, with_web: bool, with_worker: bool, ready: Callable[[], None]) 
 
 def _allow_many_sockets() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError):  # macOS refuses its own "unlimited"
+    with suppress(ValueError):  # some systems refuse their own "unlimited"
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -66,7 +66,7 @@ class Run(models.Model):
     prompt = models.TextField()
     language = models.CharField(max_length=10, default="en")
     idempotency_key = models.CharField(max_length=255, null=True)  # noqa: DJ001  (unique if set)
-    # The run whose answer this one generates again. Later runs no longer send that answer.
+    # The run whose answer this one generates again. Later runs leave that one out.
     regenerates = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     # The number of the oldest run that still fitted into the model's context.
     history_from = models.PositiveIntegerField(default=1)

@@ -61,7 +61,7 @@ class Prepared(Generic[Row]):
 def _instance_builder(compiler: Any) -> Callable[[Any], Any]:
     model, positions = compiler.klass_info["model"], compiler.klass_info["select_fields"]
     names = [compiler.select[position][0].target.attname for position in positions]
-    related = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+    related = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)  # type: ignore[call-arg]
 
     def build(row: Any) -> Any:
         instance = model.from_db(DEFAULT_DB_ALIAS, names, [row[position] for position in positions])

@@ -29,6 +29,8 @@ class DatabaseThreads(ThreadPoolExecutor):
                 own.run(translation.activate, language)
             try:
                 return fn(*args, **kwargs)
+            except StopIteration as error:  # asyncio cannot pass it on, and would wait for ever
+                raise RuntimeError("next() found nothing") from error
             finally:
                 self._after_job()
 

@@ -66,7 +66,7 @@ def load(run: Run) -> History:
     first_turn = max(other.history_from for other in runs)
     if len(runs) > MAX_TURNS:
         first_turn = max(first_turn, runs[0].number)
-    replaced = {other.regenerates_id for other in runs}
+    replaced = _replaced(runs)
     earlier = [r for r in runs if first_turn <= r.number < run.number and r.id not in replaced]
     stored = _checkpoints(run, first_turn)
     states = read_states(other for other in earlier if other.status == Status.CANCELLED)
@@ -90,6 +90,17 @@ def save(run: Run, position: int, messages: Sequence[ModelMessage]) -> None:
         )
         for offset, message in enumerate(messages)
     )
+
+
+def _replaced(runs: list[Run]) -> set[UUID]:
+    """The runs that were answered again. One with a side effect stays, or it would be repeated."""
+    replaced = {run.regenerates_id for run in runs if run.regenerates_id}
+    if not replaced:
+        return replaced
+    effects = ToolCall.objects.filter(
+        run__in=replaced, effect=True, status__in=["completed", "unknown"]
+    )
+    return replaced - set(effects.values_list("run_id", flat=True))
 
 
 def _checkpoints(run: Run, first_turn: int) -> dict[UUID, list[ModelMessage]]:

@@ -153,3 +153,9 @@ def test_a_history_too_long_for_the_model_is_trimmed_visibly(owner, use_agent, p
     sent = [message["content"] for message in provider.requests[-1]["messages"]]
     assert sent == ["Be brief.", "turn 3", "Noted.", "turn 4"]
     assert "run.retrying" not in event_types(run)
+
+
+def test_a_tool_that_runs_out_of_an_iterator_fails_instead_of_hanging(owner, agent, provider):
+    agent.tool_plain(name="look", metadata=policy(read_only=True))(lambda: next(iter([])))
+    provider.script(call("look"), say("Nothing there."))
+    assert tools(wait_for(start(owner), "completed")) == [("look", "failed")]

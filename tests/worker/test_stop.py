@@ -116,3 +116,12 @@ def test_a_regenerated_answer_replaces_the_old_one_for_the_model_only(
     wait_for(actions.regenerate_run(old.id, actor=owner), "completed")
     assert [message["content"] for message in follow_up(old)] == ["Go.", "New.", "And now?"]
     assert messages(state_of(old)) == [("completed", "Old.")]
+
+
+def test_regenerating_does_not_hide_a_side_effect_from_the_model(owner, agent, provider):
+    agent.tool_plain(name="send", metadata=policy(approval="none"))(lambda: "sent")
+    provider.script(call("send"), say("Old."), say("New."))
+    old = start(owner)
+    wait_for(old, "completed")
+    wait_for(actions.regenerate_run(old.id, actor=owner), "completed")
+    assert provider.results() == ["sent"]
