@@ -1,11 +1,13 @@
-"""Idle sockets, many viewers, long runs, Stop and overload, each against a real server.
+"""Idle sockets, many viewers, long runs, Stop, overload and takeover, each against a real server.
 
 python -m tests.benchmarks.streaming.limits [NAME ...]
 """
 
 import asyncio
 import json
+import os
 import resource
+import signal
 import sys
 import time
 from statistics import median
@@ -107,7 +109,27 @@ async def overload(http, target):
     return measuring.result() | {"page_ms": [median(pages), max(pages)], "seen_queued": queued}
 
 
-BENCHMARKS = {job.__name__: job for job in (idle_sockets, viewers, reopen, stop, overload)}
+async def takeover(http, target):
+    """From SIGKILL of one of two workers until each of its runs has moved on."""
+    clients = await load.warm_clients(Stream, http, target, 20)
+    moved_on = []
+
+    async def follow(client):
+        async for event in client.events(await client.start("tokens=200 rate=50")):
+            if event["type"] == "run.resumed":
+                moved_on.append(time.monotonic())
+
+    following = asyncio.gather(*map(follow, clients))
+    await asyncio.sleep(2)
+    os.kill(target.pids["worker1"], signal.SIGKILL)
+    killed = time.monotonic()
+    await following
+    return {"runs_taken_over": len(moved_on), "last_after_s": round(max(moved_on) - killed, 1)}
+
+
+BENCHMARKS = {
+    job.__name__: job for job in (idle_sockets, viewers, reopen, stop, overload, takeover)
+}
 
 
 async def bench(job, target):
@@ -119,5 +141,7 @@ if __name__ == "__main__":
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     for name in sys.argv[1:] or BENCHMARKS:
-        with targets.started("countersign", people=610) as site:
+        with targets.started(
+            "countersign", people=610, workers=2 if name == "takeover" else 0
+        ) as site:
             print(json.dumps({name: asyncio.run(bench(BENCHMARKS[name], site))}), flush=True)
