@@ -38,10 +38,13 @@ def _postgresql(url: str, takeover_seconds: int) -> dict[str, Any]:
     database["OPTIONS"] = {
         "connect_timeout": 5,
         "tcp_user_timeout": takeover_seconds * 1000,
+        # Planning a statement costs PostgreSQL more than executing most of ours.
+        "server_side_binding": True,
+        "prepare_threshold": 1,
         **given,
         "options": f"{timeout} {given.get('options', '')}".strip(),
         # A short reconnect_timeout keeps the pool's back-off short after a long outage.
-        "pool": {"min_size": 1, "max_size": POOL_SIZE, "timeout": 10, "reconnect_timeout": 3},
+        "pool": {"min_size": 4, "max_size": POOL_SIZE, "timeout": 10, "reconnect_timeout": 3},
     }
     return database | {"CONN_HEALTH_CHECKS": True}
 

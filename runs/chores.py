@@ -15,7 +15,6 @@ Job = TypeVar("Job", bound=Callable[[], object])
 
 @dataclass(frozen=True)
 class Chore:
-    name: str
     seconds: int
     run: Callable[[], object]
 
@@ -25,10 +24,20 @@ CHORES: list[Chore] = []
 
 def chore(*, seconds: int) -> Callable[[Job], Job]:
     def register(job: Job) -> Job:
-        CHORES.append(Chore(f"{job.__module__}.{job.__name__}", seconds, job))
+        CHORES.append(Chore(seconds, job))
         return job
 
     return register
+
+
+async def attempt(job: Callable[[], Awaitable[object]]) -> None:
+    """A failure is only logged, because the job will come round again."""
+    try:
+        await job()
+    except DatabaseError as error:
+        logger.warning("The database is not available: %s", error)
+    except Exception:
+        logger.exception("A periodic job failed")
 
 
 def every(seconds: float, job: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
@@ -36,12 +45,7 @@ def every(seconds: float, job: Callable[[], Awaitable[object]]) -> asyncio.Task[
 
     async def repeat() -> None:
         while True:
-            try:
-                await job()
-            except DatabaseError as error:
-                logger.warning("The database is not available: %s", error)
-            except Exception:
-                logger.exception("A periodic job failed")
+            await attempt(job)
             await asyncio.sleep(seconds)
 
     return asyncio.create_task(repeat())

@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -16,7 +17,7 @@ from procrastinate.contrib.django import app as django_app
 from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import ConnectorException
 
-from runs.chores import CHORES, Chore
+from runs.chores import CHORES, Chore, attempt
 from runs.threads import chore_threads
 from runs.worker import dispatch
 from runs.worker.worker import Worker
@@ -48,7 +49,7 @@ async def work_in_cluster() -> AsyncIterator[Worker]:
         # Two queues, so that chores go on while every slot for runs is taken.
         consumers = [
             asyncio.create_task(_consume(worker, RUNS, settings.COUNTERSIGN_WORKER_RUNS)),
-            asyncio.create_task(_consume(worker, PERIODIC, len(CHORES) + 1)),
+            asyncio.create_task(_consume(worker, PERIODIC, 2)),
         ]
         try:
             yield worker
@@ -95,18 +96,24 @@ def _build_app(worker: Worker, queue: str) -> App:
             await asyncio.shield(worker.offer(run_id))
 
     else:
-        for chore in CHORES:
-            _schedule(app, chore)
+        for seconds in {chore.seconds for chore in CHORES}:
+            _schedule(app, seconds)
         retry = app.task(name="countersign.retry_stalled", queue=PERIODIC, pass_context=True)
         app.periodic(cron=_cron(5))(retry(_retry_stalled))
     return app
 
 
-def _schedule(app: App, chore: Chore) -> None:
-    @app.periodic(cron=_cron(chore.seconds))
-    @app.task(name=chore.name, queue=PERIODIC)
-    async def run(timestamp: int) -> None:
-        await chore_threads.run(chore.run)
+def _schedule(app: App, seconds: int) -> None:
+    """One job for all chores of a period. It does not wait, so a slow one holds up no other."""
+    started: dict[Chore, asyncio.Task[None]] = {}
+
+    @app.periodic(cron=_cron(seconds))
+    @app.task(name=f"countersign.every_{seconds}_seconds", queue=PERIODIC)
+    async def start_chores(timestamp: int) -> None:
+        for chore in CHORES:
+            if chore.seconds == seconds and (chore not in started or started[chore].done()):
+                job = partial(chore_threads.run, chore.run)
+                started[chore] = asyncio.create_task(attempt(job))
 
 
 async def _retry_stalled(context: JobContext, timestamp: int) -> Any:

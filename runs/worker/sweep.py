@@ -43,7 +43,7 @@ def expire_questions() -> None:
                     wake(log)
 
 
-@chore(seconds=2)
+@chore(seconds=1)
 def bury_timed_out_tools() -> None:
     """A timed-out tool ends with its worker. From then on a person may settle it."""
     calls = ToolCall.objects.filter(status="unknown", worker__isnull=False)
