@@ -15,7 +15,7 @@ from runs.live.markdown import DELIMITER_ROW, finished_pieces, growing_piece
 PIECE = 800  # characters
 
 _FENCE = re.compile(r"( *)(`{3,}+(?!.*`)|~{3,})")
-_LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])\s")
+_LIST_ITEM = re.compile(r" {0,3}(?:([-+*])|\d{1,9}([.)]))\s")
 _PAUSES = (". ", "。", " ")
 
 
@@ -51,6 +51,7 @@ class Splitter:
         self.lines: list[str] = []
         self.fence: _Fence | None = None
         self._in_list = False
+        self._marker = ""  # of the list at the margin; an item with another starts a new list
 
     def take(self, line: str) -> None:
         is_margin = not line[0].isspace()
@@ -60,10 +61,16 @@ class Splitter:
             self._take_code(line, self.fence)
             return
         opening = _FENCE.match(line)
-        is_item = bool(_LIST_ITEM.match(line))
+        item = _LIST_ITEM.match(line)
+        is_item = item is not None
         after_blank = bool(self.lines) and self.lines[-1].isspace()
         if is_margin and (opening or (after_blank and not (is_item and self._in_list))):
             self.end()
+        if item and is_margin:
+            marker = item[1] or item[2]
+            if self._marker not in ("", marker):
+                self.end()
+            self._marker = marker
         self._in_list |= is_item
         if opening and (self._in_list or len(opening[1]) < 4):
             self.fence = _Fence(line.lstrip(), opening[2], is_nested=self._in_list)
@@ -82,6 +89,7 @@ class Splitter:
             self.ended.append(source)
         self.lines = []
         self._in_list = False
+        self._marker = ""
 
 
 def split(text: str) -> Splitter:
@@ -174,16 +182,16 @@ class GrowingText:
         self._lead = self._table_head = ""
 
     def _settle(self, fragment: str) -> None:
-        self.pieces.append(self._provisional(fragment))
+        self.pieces.append(self._provisional(fragment, is_cut=True))
         self._settled += 1
         self._source = ""
         fence = self._splitter.fence
         lead = fence.line if fence else self._table_head
         self._lead = lead if len(lead) <= PIECE else ""
 
-    def _provisional(self, line: str) -> str:
+    def _provisional(self, line: str, *, is_cut: bool = False) -> str:
         source = self._lead + self._source + line
-        return growing_piece(source, continues=self._settled > self._blocks)
+        return growing_piece(source, continues=self._settled > self._blocks, is_cut=is_cut)
 
 
 def _pause_in(text: str) -> int:

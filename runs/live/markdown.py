@@ -37,6 +37,7 @@ _cleaner = nh3.Cleaner(
 
 HUGE_BLOCK = 16_000  # characters of HTML
 SLICE_ITEMS = 40
+SLICE_CHARACTERS = 4000  # of a paragraph
 MAX_RUN = 1000  # of emphasis marks, each pair of which nests one level
 
 DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.MULTILINE)
@@ -44,6 +45,7 @@ _TOO_DEEP = re.compile(r"\n(?:[ \t]*+(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){100}")
 # These match comrak's own tags only, since it has escaped every "<" of the text.
 _BLOCK_TAG = re.compile(r"<(/)?(?:p|h\d|ul|ol|blockquote|table|pre)\b[^>]*>")
 _ITEM_TAG = re.compile(r"<(/)?(?:li|tr)\b[^>]*>")
+_TAG_OR_PAUSE = re.compile(r"(?P<pause><br />|[.!?] |。)|<(?P<end>/)?[^>]*?(?P<void>/)?>")
 _SLICEABLE = re.compile(r'<ul>|<ol(?: start="(\d+)")?>|<table>.{1,4000}?<tbody>')
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _CHECKBOX = re.compile(r'<input type="checkbox"( checked="")? disabled="" />')
@@ -54,10 +56,17 @@ def finished_pieces(source: str) -> list[str]:
     """The HTML of a whole text: one element for each top-level block, or slice of a huge one."""
     pieces = []
     for block in _outermost(_parse(source), _BLOCK_TAG):
-        first, *rest = (_dress(html, _finished_code) for html in _slices(block))
-        pieces.append(f'<div class="slice">{first}</div>' if rest else f"<div>{first}</div>")
-        pieces += (f'<div class="slice continued">{html}</div>' for html in rest)
+        slices = _slices(block)
+        last = len(slices) - 1
+        for index, html in enumerate(slices):
+            html = _dress(html, _finished_code)
+            pieces.append(_piece(html, slice=last > 0, continued=index > 0, cut=index < last))
     return pieces
+
+
+def _piece(html: str, **classes: bool) -> str:
+    names = " ".join(name for name, applies in classes.items() if applies)
+    return f'<div class="{names}">{html}</div>' if names else f"<div>{html}</div>"
 
 
 def _outermost(html: str, tags: re.Pattern[str]) -> list[str]:
@@ -72,8 +81,12 @@ def _outermost(html: str, tags: re.Pattern[str]) -> list[str]:
 
 
 def _slices(block: str) -> list[str]:
-    """A huge list or table as several, so that a browser lays out only those in view."""
-    opening = _SLICEABLE.match(block) if len(block) > HUGE_BLOCK else None
+    """A huge block as several, so that a browser lays out only those in view."""
+    if len(block) <= HUGE_BLOCK:
+        return [block]
+    if block.startswith("<p>"):
+        return [f"<p>{html}</p>" for html in _passages(block[len("<p>") : -len("</p>")])]
+    opening = _SLICEABLE.match(block)
     if opening is None:
         return [block]
     *items, closing = _outermost(block[opening.end() :], _ITEM_TAG)
@@ -86,10 +99,21 @@ def _slices(block: str) -> list[str]:
     return slices
 
 
-def growing_piece(source: str, *, continues: bool) -> str:
+def _passages(html: str) -> list[str]:
+    """Cut a paragraph's HTML after a line or a sentence that no element spans."""
+    passages, start, depth = [], 0, 0
+    for found in _TAG_OR_PAUSE.finditer(html):
+        if not found["pause"] and not found["void"]:
+            depth += -1 if found["end"] else 1
+        elif found["pause"] and depth == 0 and found.end() - start >= SLICE_CHARACTERS:
+            passages.append(html[start : found.end()])
+            start = found.end()
+    return [*passages, html[start:]] if html[start:] else passages
+
+
+def growing_piece(source: str, *, continues: bool, is_cut: bool = False) -> str:
     """One element for text that may still change. Its code is not highlighted yet."""
-    html = _dress(_parse(source), _growing_code)
-    return f'<div class="continued">{html}</div>' if continues else f"<div>{html}</div>"
+    return _piece(_dress(_parse(source), _growing_code), continued=continues, cut=is_cut)
 
 
 def _parse(source: str) -> str:
@@ -141,8 +165,9 @@ def _growing_code(block: re.Match[str]) -> str:
 
 def _finished_code(block: re.Match[str]) -> str:
     language = block[1] or ""
+    label = escape(_("Copy code"))
     return (
         f'<div class="code" data-language="{language}">'
-        f'<button class="quiet small" data-copy="" aria-label="{escape(_("Copy code"))}"></button>'
+        f'<button class="quiet small" data-copy="" aria-label="{label}"></button>'
         f'<pre tabindex="0">\n{highlight(unescape(block[2]), language)}</pre></div>'
     )

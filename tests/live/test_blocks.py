@@ -62,6 +62,11 @@ def test_a_finished_block_is_not_sent_again():
     assert growing.finish(text).html == []
 
 
+def test_lists_that_follow_each_other_are_not_redrawn_at_the_end():
+    text = "1. step\n- detail\n" * 500
+    assert len(GrowingText(text).finish(text).html) <= 1
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_token_is_drawn_with_a_bounded_amount_of_the_text_before_it(shape):
     growing = GrowingText()

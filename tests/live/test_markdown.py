@@ -93,8 +93,16 @@ def test_each_top_level_block_is_a_piece():
 
 def test_a_huge_list_or_table_is_sliced_without_losing_an_item_or_its_number():
     listed = finished_pieces("5. item\n   - detail\n" * 1000)
-    assert listed[1].startswith('<div class="slice continued"><ol start="45"><li>item')
+    assert listed[1].startswith('<div class="slice continued cut"><ol start="45"><li>item')
     assert "".join(listed).count("<li>detail</li>") == 1000
     table = finished_pieces("| head |\n| - |\n" + "| cell |\n" * 1001)
     assert all("<th>head</th>" in piece and "</table>" in piece for piece in table)
     assert [piece.count("<td>") for piece in table] == [40] * 25 + [1]
+
+
+def test_a_huge_paragraph_is_sliced_between_sentences_and_outside_any_element():
+    pieces = finished_pieces("One **bold. Still bold** [link](/a. 'b. c') end. " * 1000)
+    assert len(pieces) > 10
+    assert all(piece.count("<strong>") == piece.count("</strong>") for piece in pieces)
+    assert all(piece.endswith(("end. </p></div>", "end.</p></div>")) for piece in pieces)
+    assert "".join(pieces).count("Still bold</strong>") == 1000

@@ -27,6 +27,11 @@ def _list():
         yield f"{marker}Step {number} needs *care*\n{' ' * len(marker)}- and has a detail\n"
 
 
+def _lists():
+    for number in count(1):
+        yield f"1. Step {number} needs *care*\n- and has a detail\n"
+
+
 def _chinese():
     while True:
         yield "这是一个没有空格的长段落，**注意：**请确认。"
@@ -44,6 +49,7 @@ SHAPES = {
     "table": _table,
     "code": _code,
     "list": _list,
+    "lists": _lists,
     "chinese": _chinese,
     "mixed": _mixed,
 }

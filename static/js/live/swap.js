@@ -34,9 +34,9 @@ export function spliceText(run, [position, front, back, html]) {
     html[0] = tail.slice(0, front).join("") + html[0] + tail.slice(tail.length - back).join("");
   }
   const prose = message.firstElementChild;
-  if (html[0]?.startsWith('<div class="slice"')) keepHeight(message, prose.children[position], html.length);
+  if (html[0]?.startsWith('<div class="slice cut"')) keepHeight(message, prose.children[position], html.length);
   while (prose.childElementCount > position) prose.lastElementChild.remove();
-  prose.append(...html.flatMap(parse));
+  prose.insertAdjacentHTML("beforeend", html.join(""));
   message.dataset.tail = html.at(-1) ?? "";
   return true;
 }
@@ -51,7 +51,7 @@ function keepHeight(message, firstReplaced, slices) {
 function updateMessage(old, fresh) {
   const prose = fresh.firstElementChild;
   if (!prose.hasAttribute("data-keep")) updatePieces(old.firstElementChild, [...prose.children]);
-  old.lastElementChild.replaceWith(fresh.lastElementChild);
+  old.lastElementChild.replaceChildren(...fresh.lastElementChild.childNodes);
   old.dataset.status = fresh.dataset.status;
   if (fresh.dataset.tail) old.dataset.tail = fresh.dataset.tail;
   else delete old.dataset.tail;
@@ -69,7 +69,8 @@ function updatePieces(prose, pieces) {
 /** What was unfolded, typed or focused in `old` carries over. */
 function replace(old, fresh) {
   const twin = (element) => {
-    const selector = element.name ? `[name="${CSS.escape(element.name)}"]` : element.localName;
+    const kind = element.matches("details[class]") ? `details.${element.classList[0]}` : element.localName;
+    const selector = element.name ? `[name="${CSS.escape(element.name)}"]` : kind;
     const index = [...old.querySelectorAll(selector)].indexOf(element);
     const other = fresh.querySelectorAll(selector)[index];
     // A key press meant for one button must never land on a different one.
