@@ -1,7 +1,4 @@
-"""axe-core on every kind of page that links lead to, in light and in dark.
-
-Django's admin and Swagger UI are drawn by their libraries, and are left out.
-"""
+"""axe-core on every kind of page that links lead to, in light and in dark."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,9 +15,11 @@ from tests.support.stage import Stage, every_kind_of_part
 from tests.support.study import write_note
 
 AXE = Path(__file__).parents[1] / "clients/node_modules/axe-core/axe.min.js"
-SERIOUS = """async (options) => (await axe.run(options)).violations
+SERIOUS = """async (options) => (await axe.run({ ...options, preload: false })).violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .map(({ id, nodes }) => `${location.pathname} ${id}: ${nodes[0].html.slice(0, 150)}`)"""
+# Django draws every model with the same templates, so these stand for the rest.
+ADMIN_PAGES = {"index", "auth_user_changelist", "auth_user_change", "runs_run_changelist"}
 LINKS = "[...document.querySelectorAll('a[href]')].map((link) => link.href)"
 
 
@@ -41,8 +40,8 @@ def crawl(page, site, addresses):
         if not address.startswith(site.url):
             continue
         view = resolve(urlsplit(address).path)
-        is_third_party = view.namespace == "admin" or view.url_name == "openapi-view"
-        if view.url_name in seen or is_third_party:
+        is_left_out = view.namespace == "admin" and view.url_name not in ADMIN_PAGES
+        if view.url_name in seen or is_left_out:
             continue
         seen.add(view.url_name)
         if page.request.get(address).headers["content-type"].startswith("text/html"):
@@ -66,6 +65,20 @@ def test_the_pages_of_someone_with_every_role(visit, site, owner, admin, agent, 
     checked, found = crawl(visit(admin, None), site, starts)
     assert found == []
     assert checked >= {"conversation", "run", "approval", "audit_run", "person", "tokens", "note"}
+    assert checked >= ADMIN_PAGES
+
+
+def test_the_api_reference_with_an_operation_open(visit):
+    page = visit(None, "/api/docs")
+    page.get_by_text("List Runs").click()
+    page.get_by_role("button", name="Try it out").wait_for()
+    assert violations(page) == []
+
+
+def test_the_page_that_creates_the_first_admin(visit, site):
+    page = visit(None, links.setup_link(site.url))
+    page.get_by_role("button", name="Create account").wait_for()
+    assert violations(page) == []
 
 
 def test_the_pages_of_a_visitor(visit, site, owner, admin):
