@@ -28,9 +28,9 @@ def markdown_of(conversation: Conversation, origin: str) -> Iterator[str]:
 
 def _turn(state: RunState, origin: str) -> Iterator[str]:
     if state.regenerates:
-        yield f"## {_('Answered again')}"
+        yield "## " + _("Answered again")
     else:
-        yield from (f"## {_('You')}", _closed(state.prompt), f"## {_plain(state.agent)}")
+        yield from ("## " + _("You"), _closed(state.prompt), f"## {_plain(state.agent)}")
     yield from filter(None, (_part(part, origin) for part in state.parts.values()))
     if state.status != Status.COMPLETED:
         yield f"*{state.status.label}*"

@@ -9,15 +9,19 @@ document.addEventListener("click", ({ target }) => {
   controls.querySelector("[data-key=e]").focus();
 });
 
+function enter(form) {
+  form.scrollIntoView({ block: "nearest" }); // with its button, which focus alone leaves out of view
+  (form.querySelector("[aria-invalid=true]") ?? form.querySelector(FIELD))?.focus();
+}
+
 document.addEventListener(
   "toggle",
-  ({ target }) => target.matches(".approval-reject[open]") && target.querySelector(FIELD).focus(),
+  ({ target }) => target.matches(".approval-reject[open]") && enter(target.querySelector("form")),
   true,
 );
 
 document.addEventListener("htmx:load", ({ target }) => {
-  if (!target.matches(".approval-editor > form")) return;
-  (target.querySelector("[aria-invalid=true]") ?? target.querySelector(FIELD))?.focus();
+  if (target.matches(".approval-editor > form")) enter(target);
 });
 
 // A screen reader hears it when somebody else decides first.

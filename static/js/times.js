@@ -21,7 +21,7 @@ function fromNow(seconds) {
 }
 
 function countdown(seconds) {
-  const left = Math.max(0, Math.ceil(seconds));
+  const left = Math.max(0, Math.round(seconds));
   const pad = (number) => String(number).padStart(2, "0");
   const [hours, minutes] = [Math.floor(left / 3600), Math.floor(left / 60) % 60];
   return `${hours ? `${hours}:${pad(minutes)}` : minutes}:${pad(left % 60)}`;

@@ -46,5 +46,5 @@ def test_every_string_is_translated_and_compiled(locale, sources, tmp_path):
     compiled = tmp_path / "fresh.mo"
     # msgcmp fails on a string that is missing, untranslated or fuzzy.
     run("msgcmp", "--no-fuzzy-matching", written, extract(sources, tmp_path))
-    run("msgfmt", "--check-format", "--output-file", compiled, written)
+    run("msgfmt", "--check", "--output-file", compiled, written)
     assert translations(written.with_suffix(".mo")) == translations(compiled)

@@ -1,10 +1,13 @@
 """The offline model's scripts for everything but the interview."""
 
+from django.conf import settings
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from runs.study.models import POINT_LENGTH
 from runs.study.offline.intents import address_in, named_in, subject_of
 from runs.study.offline.steps import NotDone, Script, Step, link, paragraphs, plain, quote
+from runs.study.tools.sharing import NO_MAIL
 
 QUERY_LENGTH = 500
 
@@ -22,7 +25,12 @@ def answer(prompt: str, offer_to_save: bool) -> Script[str]:
         paragraphs(f"**{link(passage['title'], passage['url'])}**", quote(passage["text"]))
         for passage in found["passages"]
     ]
-    text = paragraphs(_("These passages of the notes match best."), *quotes)
+    lead = ngettext(
+        "This passage of the notes matches best.",
+        "These passages of the notes match best.",
+        len(quotes),
+    )
+    text = paragraphs(lead, *quotes)
     best = found["passages"][0]
     if not offer_to_save or best["title"] in found["already_weak_points"]:
         return text
@@ -88,6 +96,8 @@ def publish(prompt: str) -> Script[str]:
 
 
 def email(prompt: str) -> Script[str]:
+    if not settings.EMAIL_URL:
+        return str(NO_MAIL)
     to = address_in(prompt) or (yield from ask(_("Which address should it go to?")))
     sent = yield Step("email_report", {"to": address_in(to) or to})
     return _("Your report card was sent to %(to)s.") % {"to": plain(sent["sent_to"])}
@@ -97,4 +107,4 @@ def export(prompt: str) -> Script[str]:
     listed = yield Step("list_notes")
     topic = named_in(prompt, listed["topics"]) or subject_of(prompt)
     done = yield Step("export_notes", {"topic": topic})
-    return _("%(file)s is ready to download. Notes in it: %(notes)d.") % done
+    return _("Your notes are ready to download as %(file)s.") % done

@@ -20,6 +20,7 @@ from runs.study.reports import build_report, report_as_text
 from runs.tools import OutcomeUnknown, Preview, current_call, policy
 
 MAX_PUBLISHED_LENGTH = 20_000  # the reviewer is shown, and signs, the whole text
+NO_MAIL = gettext_lazy("This site cannot send mail. An admin can set EMAIL_URL to allow it.")
 REFUSALS = (
     ConnectionRefusedError,
     socket.gaierror,
@@ -92,7 +93,7 @@ def publish_note(note_id: int) -> dict[str, Any]:
 
 def _preview_email(to: str) -> Preview:
     if not settings.EMAIL_URL:
-        raise ToolFailed(_("This site cannot send mail. An admin can set EMAIL_URL to allow it."))
+        raise ToolFailed(str(NO_MAIL))
     try:
         validate_email(to)
     except ValidationError:

@@ -2,7 +2,7 @@
 
 import { isActive, statusOf } from "../live/turns.js";
 
-/** Also sends "run:rested", on which an agent's sidebar can refresh itself. */
+/** Also sends "run:paused" when a run waits or rests, on which an agent's sidebar can refresh itself. */
 export function announce(turns) {
   const announcer = document.getElementById("announcer");
   const title = document.title;
@@ -22,7 +22,8 @@ export function announce(turns) {
     if (!isNews) return;
     announcer.textContent = words;
     markTitle();
-    if (!isActive(turn)) turn.dispatchEvent(new Event("run:rested", { bubbles: true }));
+    const isPaused = !isActive(turn) || statusOf(turn) === "waiting";
+    if (isPaused) turn.dispatchEvent(new Event("run:paused", { bubbles: true }));
   });
   markTitle();
 }
