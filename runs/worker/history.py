@@ -25,9 +25,11 @@ from runs.worker import replies
 MAX_TURNS = 200
 
 # A run that was withdrawn from the queue was never taken, and never reached the model.
+# One that was too long by itself would only push all the others out.
 _taken_runs = Prepared(
     lambda conversation, last: (
         Run.objects.filter(conversation_id=conversation, number__lte=last, epoch__gt=0)
+        .exclude(failure="context_too_long")
         .only("number", "prompt", "status", "regenerates", "history_from")
         .order_by("-number")[: MAX_TURNS + 1]
     )

@@ -159,3 +159,14 @@ def test_a_tool_that_runs_out_of_an_iterator_fails_instead_of_hanging(owner, age
     agent.tool_plain(name="look", metadata=policy(read_only=True))(lambda: next(iter([])))
     provider.script(call("look"), say("Nothing there."))
     assert tools(wait_for(start(owner), "completed")) == [("look", "failed")]
+
+
+def test_a_prompt_too_long_by_itself_costs_the_conversation_nothing(owner, agent, provider):
+    too_long = Status(400, {"message": "too long", "code": "context_length_exceeded"})
+    provider.script(lambda request: too_long if "huge" in str(request) else say("Noted."))
+    run = start(owner, "first")
+    wait_for(run, "completed")
+    failed = wait_for(start(owner, "huge", conversation_id=run.conversation_id), "failed")
+    assert failed.problem.code == "context_too_long"
+    wait_for(start(owner, "third", conversation_id=run.conversation_id), "completed")
+    assert [m["content"] for m in provider.requests[-1]["messages"]] == ["first", "Noted.", "third"]
