@@ -41,9 +41,9 @@ def crawl(page, site, addresses):
             continue
         view = resolve(urlsplit(address).path)
         is_left_out = view.namespace == "admin" and view.url_name not in ADMIN_PAGES
-        if view.url_name in seen or is_left_out:
+        if view.view_name in seen or is_left_out:
             continue
-        seen.add(view.url_name)
+        seen.add(view.view_name)
         if page.request.get(address).headers["content-type"].startswith("text/html"):
             page.goto(address)
             checked.add(view.url_name)
@@ -64,8 +64,8 @@ def test_the_pages_of_someone_with_every_role(visit, site, owner, admin, agent, 
     starts = [site.url + path for path in ("/", run.get_absolute_url())]
     checked, found = crawl(visit(admin, None), site, starts)
     assert found == []
-    assert checked >= {"conversation", "run", "approval", "audit_run", "person", "tokens", "note"}
-    assert checked >= ADMIN_PAGES
+    assert checked >= {"conversation", "run", "approval", "audit_run", "person", "tokens"}
+    assert checked >= {"notes", "note", "write", "report", *ADMIN_PAGES}
 
 
 def test_the_api_reference_with_an_operation_open(visit):

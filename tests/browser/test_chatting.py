@@ -216,3 +216,23 @@ def test_a_member_picks_an_agent_and_one_of_its_suggestions(visit, owner, use_ag
     button(page, "Find my order").click()
     expect_status(page, "completed")
     assert Run.objects.values_list("agent", "prompt").get() == ("refunds", "Find my order")
+
+
+def test_a_completed_run_folds_routine_effects_and_asks_before_it_regenerates(
+    visit, owner, agent, provider
+):
+    @agent.tool_plain(metadata=policy(approval="none"))
+    def tally() -> None: ...
+
+    provider.script(call("tally"), call("tally"), call("tally"), say("Counted."), say("Again."))
+    page = visit(owner, HOME)
+    chat.send(page, "Count.")
+    page.get_by_text("3 changes that needed no approval").click()
+    expect(page.locator(".effects li:visible")).to_have_count(3)
+
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    button(page, "Regenerate").click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Regenerate").click()
+    expect(page.get_by_text("Again.", exact=True)).to_be_visible()
+    assert Run.objects.count() == 2

@@ -1,6 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
-from runs.study.models import Note
+from runs.study.models import Note, Posting
 from runs.study.notes import index, shelf
 from runs.study.notes.samples import add_samples
 from tests.support.study import SSE_QUESTION, write_note
@@ -69,3 +71,16 @@ def test_terms_too_common_to_be_read_in_full_still_order_the_candidates(owner, m
 def test_samples_are_added_once():
     add_samples()
     assert Note.objects.filter(owner=None).count() == 8
+
+
+def test_a_note_that_is_indexed_in_steps_is_found_by_its_last_word(owner, monkeypatch):
+    monkeypatch.setattr(index, "BATCH", 2)
+    shelf.save_note(Note(owner=owner, title="Zoo", topic="Zoo", body="ant bee cat dog zebra"))
+    assert found(owner, "zebra") == ["Zoo"]
+
+
+def test_indexing_stops_when_the_note_is_deleted_between_steps(owner, monkeypatch):
+    monkeypatch.setattr(index, "BATCH", 2)
+    monkeypatch.setattr(index, "time", Mock(sleep=lambda _: shelf.own_notes(owner).delete()))
+    shelf.save_note(Note(owner=owner, title="Zoo", topic="Zoo", body="ant bee cat dog zebra"))
+    assert not Posting.objects.filter(audience=str(owner.pk)).exists()

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import time
 from collections import Counter
 from collections.abc import Collection
+from typing import NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import Case, Count, F, QuerySet, Sum, When
@@ -22,26 +24,46 @@ MAX_POSTINGS = 20_000  # read to find candidates; commoner terms only reorder th
 CANDIDATES = 100
 RELEVANT = 0.4  # of the best score; a weaker match is noise
 
+# On SQLite every run waits while a transaction lasts, so a huge note is indexed in several.
+BATCH = 5000
+PAUSE_SECONDS = 0.025  # SQLite has no queue: a waiting writer must find the lock free
+
+
+class _Entry(NamedTuple):
+    term: str
+    position: int  # of its passage in the note
+    weight: float
+
 
 def save_indexed(note: Note) -> None:
     """Save the note, and replace its passages and postings."""
-    # Worked out first: on SQLite, every run waits for as long as the transaction lasts.
     passages = _passages(note)
-    postings = sorted(  # in the index's order, so that each of its pages is written once
-        (term, position, weight)
+    entries = sorted(  # in the index's order, so that each of its pages is written once
+        _Entry(term, position, weight)
         for position, passage in enumerate(passages)
         for term, weight in _weights(note, passage).items()
     )
     note.passage_count = sum(1 for passage in passages if passage.text)
-    with transaction.atomic(), connection.cursor() as cursor:
+    with transaction.atomic():
         note.save()
         note.passages.all().delete()
         Passage.objects.bulk_create(passages)
-        ids = [passage.pk for passage in passages]
+        _post(entries[:BATCH], passages, note.audience)
+    for start in range(BATCH, len(entries), BATCH):
+        time.sleep(PAUSE_SECONDS)
+        with transaction.atomic():
+            stored = Note.objects.select_for_update().only("audience").filter(pk=note.pk).first()
+            if stored is None or not stored.passages.filter(pk=passages[0].pk).exists():
+                return  # deleted, or saved again, meanwhile
+            _post(entries[start : start + BATCH], passages, stored.audience)
+
+
+def _post(entries: list[_Entry], passages: list[Passage], audience: str) -> None:
+    with connection.cursor() as cursor:
         cursor.executemany(  # a model instance per posting would cost most of a save
             "INSERT INTO study_posting (term, audience, passage_id, weight)"
             " VALUES (%s, %s, %s, %s)",
-            [(term, note.audience, ids[position], weight) for term, position, weight in postings],
+            [(term, audience, passages[position].pk, weight) for term, position, weight in entries],
         )
 
 
