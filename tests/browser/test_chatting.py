@@ -102,7 +102,7 @@ def test_chinese_emphasis_streamed_by_the_character_is_bold(visit, owner, provid
     page = visit(owner, start(owner).get_absolute_url())
     go.set()
     for step in (page.reload, hold.set, page.reload, lambda: expect_status(page, "completed")):
-        expect(chat.answer(page).locator("li")).to_have_text("注意：请确认")
+        expect(chat.answer(page).locator("li")).to_have_text(["注意：请确认"])
         expect(chat.answer(page).locator("strong")).to_have_text("注意：")
         step()
 
