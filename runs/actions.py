@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone, translation
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
@@ -16,6 +16,7 @@ from runs.log import events
 from runs.log.append import Log, locked, new_log
 from runs.log.parts import QuestionPart, ToolPart
 from runs.log.storable import storable_text
+from runs.log.transactions import writing
 from runs.models import ACTIVE, Conversation, Run, Status, ToolCall
 from runs.prepared import Prepared
 from runs.quota import check_quota
@@ -50,7 +51,7 @@ def start_run(
     get_agent(agent)
     prompt = _typed_text(prompt)
     client_id, idempotency_key = _key(client_id), _key(idempotency_key or "") or None
-    with transaction.atomic():
+    with writing():
         # The user's lock orders their starts, so the key, the limit and the numbering all hold.
         _lock_user(actor)
         if idempotency_key and (earlier := _run_by_key(actor.id, idempotency_key)):
@@ -83,7 +84,7 @@ def start_run(
 def regenerate_run(run_id: UUID | str, *, actor: User) -> Run:
     """Answer the last prompt again, in a new run. The old answer stays on record."""
     old = access.get_own_run(actor, run_id)
-    with transaction.atomic():
+    with writing():
         _lock_user(actor)
         runs = Run.objects.filter(conversation_id=old.conversation_id)
         if runs.filter(status__in=ACTIVE).exists() or not access.is_latest(old):
@@ -181,7 +182,7 @@ def _resume(
     run_id: UUID | str, actor: User, source: Status, reason: Literal["continue", "retry"]
 ) -> Run:
     run = access.get_own_run(actor, run_id)
-    with transaction.atomic():
+    with writing():
         _lock_user(actor)
         lock_conversation(run.id)
         with locked(run.id) as log:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -17,6 +16,7 @@ from runs.log.fold import Refused, apply
 from runs.log.parts import QuestionPart, RunState, ToolPart
 from runs.log.push import Push, publish
 from runs.log.storable import storable
+from runs.log.transactions import writing
 from runs.models import Run, Status, ToolCall
 from runs.prepared import Prepared, as_uuid
 
@@ -82,7 +82,7 @@ class Log:
 @contextmanager
 def locked(run_id: UUID | str) -> Iterator[Log]:
     """A transaction that holds the run's lock. Lock a user or conversation before it, not after."""
-    with transaction.atomic():
+    with writing():
         (run,) = _lock(as_uuid(run_id))
         log = Log(run)
         yield log
@@ -115,7 +115,7 @@ def append_texts(texts: Sequence[Text]) -> list[Text]:
     by_run = {text.run_id: text for text in texts}
     now = timezone.now()
     pushes, events, kept = [], [], []
-    with transaction.atomic():
+    with writing():
         for run_id, epoch, last_seq, user_id in store.lock_positions(by_run):
             text = by_run[run_id]
             if text.epoch != epoch:

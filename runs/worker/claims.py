@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
 
-from django.db import transaction
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from runs.log import events
 from runs.log.append import Log, locked
 from runs.log.parts import ToolPart
+from runs.log.transactions import writing
 from runs.models import Run, Status
 from runs.roles import user_by_id
 from runs.worker import endings, heartbeats, ledger
@@ -44,7 +44,7 @@ class Claim:
 
 def take(run_id: str, worker: UUID) -> Claim | None:
     """Take a run that has work and no living owner. Raising the epoch fences off the last one."""
-    with transaction.atomic():
+    with writing():
         lock_conversation(run_id)
         with locked(run_id) as log, translation.override(log.run.language):
             run = log.run

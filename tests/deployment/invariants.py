@@ -95,6 +95,9 @@ def _wrong_effects(effects, states):
 def _wrong_view(client, logs, states):
     stored = [event.as_json() for event in logs[client.state.id]]
     if client.seen != stored:
-        yield f"{client.state.id}: its client saw other events than the log holds"
+        differing = [
+            event for event in client.seen + stored if (event in stored) != (event in client.seen)
+        ]
+        yield f"{client.state.id}: its client and the log differ in {differing}"
     if client.state != states[client.state.id]:
         yield f"{client.state.id}: its client's view differs from the fold"

@@ -42,9 +42,13 @@ class Client:
         body = {"agent": "test", "prompt": str(self.number)}
         started = await self._post("runs", "owner", body, {"Idempotency-Key": str(self.number)})
         self.state = RunState(id=started["id"])
-        while self.state.status not in ("completed", "cancelled"):
+        # Read once more after the end, where a refused decision or a settlement is still logged.
+        has_ended = False
+        while not has_ended:
             try:
+                was_over = self.state.status in ("completed", "cancelled")
                 await self._follow()
+                has_ended = was_over
             except NETWORK_ERRORS:
                 await asyncio.sleep(0.2)
 

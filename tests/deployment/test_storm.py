@@ -23,7 +23,8 @@ def test_faults_lose_and_double_nothing(cluster, provider, owner, reviewer):
         storm.run(int(os.environ.get("STORM_RUNS", 40)), int(os.environ.get("STORM_FAULTS", 6)))
     )
 
-    assert violations(cluster.effects(), storm.clients) == []
+    found = violations(cluster.effects(), storm.clients)
+    assert not found, "\n".join(found)
     assert all(process.alive for process in cluster.webs + cluster.workers)
     answers = {
         c.state.all(MessagePart)[-1].text for c in storm.clients if c.state.status == "completed"

@@ -1,0 +1,17 @@
+"""The transaction in which a log is written."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from threading import RLock
+
+from django.db import connection, transaction
+
+_sqlite_turn = RLock()
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """On SQLite this process's writers queue here: its own lock has them sleep and try again."""
+    must_queue = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with _sqlite_turn if must_queue else nullcontext(), transaction.atomic():
+        yield
