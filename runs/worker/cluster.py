@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.db import OperationalError
 from procrastinate import App, JobContext, PsycopgConnector
 from procrastinate.contrib.django import app as django_app
 from procrastinate.contrib.django.utils import connector_params
@@ -34,7 +35,10 @@ def enqueuing() -> Iterator[None]:
     """Each dispatch adds a job, on Django's connection and so in the event's own transaction."""
 
     def enqueue(run_id: str) -> None:
-        django_app.configure_task(DRIVE, queue=RUNS).defer(run_id=run_id)
+        try:
+            django_app.configure_task(DRIVE, queue=RUNS).defer(run_id=run_id)
+        except ConnectorException as error:  # callers know a failing database by Django's errors
+            raise OperationalError(error.__cause__) from error
 
     dispatch.enqueuers.append(enqueue)
     try:

@@ -34,6 +34,7 @@ class Worker:
         self.id = uuid4()
         self._writer = Writer()
         self._slots = asyncio.Semaphore(settings.COUNTERSIGN_WORKER_RUNS)
+        self._taking = asyncio.Lock()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._drivers: dict[str, Driver] = {}
         self._offered_again: set[str] = set()
@@ -84,7 +85,8 @@ class Worker:
             del self._tasks[run_id]
 
     async def _take_and_drive(self, run_id: str) -> None:
-        claim = await self._writer.thread.run(claims.take, run_id, self.id)
+        async with self._taking:  # one at a time, or a burst of starts would hold up all text
+            claim = await self._writer.thread.run(claims.take, run_id, self.id)
         if claim is None:
             return
         driver = self._drivers[run_id] = Driver(claim, self._writer, self._outlive)

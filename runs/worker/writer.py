@@ -37,8 +37,9 @@ class Writer:
 
         Raises Lost past the fence, and Halted after Stop unless `stopping` allows that.
         """
-        _, text = self._texts.pop(claim.run_id, (claim, None))
-        return await self.thread.run(_fenced, claim, change, text, stopping)
+        writer, text = self._texts.pop(claim.run_id, (claim, None))
+        own_text = text if writer is claim else None
+        return await self.thread.run(_fenced, claim, change, own_text, stopping)
 
     def post(self, claim: Claim, change: Callable[[Log], None]) -> None:
         """Queue `change` from any thread, without waiting. It is dropped past the fence."""

@@ -2,7 +2,8 @@
 
 import signal
 
-from django.db import transaction
+import pytest
+from django.db import OperationalError, connection, transaction
 from procrastinate.contrib.django.models import ProcrastinateJob
 
 from runs import actions
@@ -67,3 +68,14 @@ def test_a_job_is_enqueued_in_the_transaction_of_its_event(cluster, owner):
         assert ProcrastinateJob.objects.filter(args__run_id=str(run.id)).count() == 1
         transaction.set_rollback(True)
     assert not ProcrastinateJob.objects.filter(args__run_id=str(run.id)).exists()
+
+
+def test_a_database_fault_while_enqueuing_is_reported_like_any_other(cluster, owner):
+    def fail_on_jobs(execute, sql, *rest):
+        if "procrastinate" in sql:
+            raise OperationalError("the connection was lost")
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(fail_on_jobs), pytest.raises(OperationalError):
+        start(owner)
+    assert not Run.objects.exists()
