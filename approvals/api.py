@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
+from django.db.models import prefetch_related_objects
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
@@ -62,13 +63,13 @@ def list_approvals(request: ApiRequest, query: Query[Paging]) -> dict[str, Any]:
 
 @router.get("/{uuid:approval_id}", response=answers(Approval))
 def get_approval(request: ApiRequest, approval_id: UUID) -> models.Approval:
-    return access.get_approval(request.user, approval_id)
+    return _with_decisions(access.get_approval(request.user, approval_id))
 
 
 @router.post("/{uuid:approval_id}/decision", response=answers(Approval))
 def decide(request: ApiRequest, approval_id: UUID, body: Decision) -> models.Approval:
     """An edit answers with the new approval, which replaces this one."""
-    return actions.decide(
+    approval = actions.decide(
         approval_id,
         actor=request.user,
         decision=body.decision,
@@ -76,3 +77,10 @@ def decide(request: ApiRequest, approval_id: UUID, body: Decision) -> models.App
         reason=body.reason or "",
         arguments=body.arguments,
     )
+    return _with_decisions(approval)
+
+
+def _with_decisions(approval: models.Approval) -> models.Approval:
+    """Read now: during serialisation, a database's fault would pass for a bug of ours."""
+    prefetch_related_objects([approval], "decisions")
+    return approval

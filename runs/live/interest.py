@@ -27,6 +27,11 @@ _turns_after = Prepared(
         conversation_id=conversation, number__gt=last
     ).order_by("-number")[:TURNS]
 )
+_turns_between = Prepared(
+    lambda conversation, first, last: _positions.filter(
+        conversation_id=conversation, number__gte=first, number__lte=last
+    )
+)
 _active_runs = Prepared(
     lambda user: Run.objects.filter(user=user, status__in=ACTIVE).values_list(
         "id", "conversation_id", "status"
@@ -79,7 +84,8 @@ class Interest:
         if self.last is not None:
             runs += _turns_after(UUID(self.conversation_id), self.last)
         if self.cursors:
-            runs += _positions.filter(conversation_id=self.conversation_id, number__in=self.cursors)
+            span = _turns_between(UUID(self.conversation_id), min(self.cursors), max(self.cursors))
+            runs += [run for run in span if run.number in self.cursors]
         return sorted(set(runs), key=lambda run: run.number)
 
     def cursor(self, run: Run) -> int:

@@ -8,8 +8,8 @@ import contextvars
 from collections.abc import Awaitable, Callable
 
 NARROWEST_SECONDS = 0.05
-WIDEST_SECONDS = 0.14
-SECONDS_PER_STREAM = 0.0015
+WIDEST_SECONDS = 0.16
+SECONDS_PER_STREAM = 0.003
 # The turns of the loop that it takes to resume a socket, read it, and queue its text.
 TURNS_TO_READ = 3
 

@@ -89,7 +89,9 @@ class Client:
                 async with self.storm.http.post(
                     self._url(path), json=body, headers=headers
                 ) as answer:
-                    if answer.status != 503:
+                    if answer.status == 500:
+                        self.storm.server_errors.append(f"POST {path} was answered with 500")
+                    elif answer.status != 503:
                         assert answer.status in (200, 201, 409), await answer.text()
                         return await answer.json()
             except NETWORK_ERRORS:
@@ -105,7 +107,7 @@ class Storm:
         self.cluster, self.seed = cluster, seed
         self.headers = {who: {"Authorization": f"Bearer {token}"} for who, token in tokens.items()}
         self.random = Random(seed)
-        self.clients, self.faults = [], Counter()
+        self.clients, self.faults, self.server_errors = [], Counter(), []
 
     async def run(self, runs, faults):
         """At least `runs` runs. New ones keep starting until the last fault has passed."""

@@ -23,7 +23,7 @@ def test_faults_lose_and_double_nothing(cluster, provider, owner, reviewer):
         storm.run(int(os.environ.get("STORM_RUNS", 40)), int(os.environ.get("STORM_FAULTS", 6)))
     )
 
-    found = violations(cluster.effects(), storm.clients)
+    found = violations(cluster.effects(), storm.clients) + storm.server_errors
     assert not found, "\n".join(found)
     assert all(process.alive for process in cluster.webs + cluster.workers)
     answers = {

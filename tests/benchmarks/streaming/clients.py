@@ -66,12 +66,12 @@ class Page(Stream):
 
     async def prepare(self):
         first = await self.start("tokens=40 rate=10000")
-        async for _ in self.events(first):
-            pass
-        self.conversation, self.turns = first["conversation_id"], 1
+        async for event in self.events(first):
+            self.cursors = f"at=1:{event['seq']}&last=1"
+        self.conversation = first["conversation_id"]
 
-    def connect(self, query):
-        path = f"/ws/live/?conversation={self.conversation}&activity&{query}"
+    def connect(self):
+        path = f"/ws/live/?conversation={self.conversation}&activity&{self.cursors}"
         return self.http.ws_connect(path, headers=self.browser, compress=DEFLATE)
 
     async def send(self, prompt, **fields):
@@ -89,8 +89,7 @@ class Page(Stream):
                 return
 
     async def run(self, prompt, tally):
-        async with self.connect(f"last={self.turns}") as socket:
-            self.turns += 1
+        async with self.connect() as socket:
             tally.start()
             await self.send(prompt, conversation=self.conversation)
             await self.watch(socket, tally)
@@ -100,7 +99,7 @@ class NewPage(Page):
     """A first message, after which the browser loads the new conversation's page."""
 
     async def prepare(self):
-        pass
+        self.cursors = "last=0"
 
     async def run(self, prompt, tally):
         tally.start()
@@ -108,7 +107,7 @@ class NewPage(Page):
         self.conversation = path.split("/")[-2]
         async with self.http.get(path, headers=self.browser) as response:
             tally.feed(await response.text(), redrawn=True)
-        async with self.connect("last=0") as socket:
+        async with self.connect() as socket:
             await self.watch(socket, tally)
 
 

@@ -29,7 +29,7 @@ async def idle_sockets(http, target):
     clients = await load.warm_clients(Page, http, target, 500)
     sockets = []
     for client in clients:
-        sockets += await asyncio.gather(*(client.connect("last=1").__aenter__() for _ in range(10)))
+        sockets += await asyncio.gather(*(client.connect().__aenter__() for _ in range(10)))
 
     async def answer_pings(socket):
         async for _ in socket:
@@ -51,7 +51,7 @@ async def idle_sockets(http, target):
 async def viewers(http, target):
     """500 tabs on one run."""
     (client,) = await load.warm_clients(Page, http, target, 1)
-    sockets = [await client.connect("last=1").__aenter__() for _ in range(500)]
+    sockets = [await client.connect().__aenter__() for _ in range(500)]
     tallies = [Tally() for _ in sockets]
     before = meters.cpu_seconds(target.pids["web"])
     await client.send("tokens=500 rate=50", conversation=client.conversation)
