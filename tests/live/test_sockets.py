@@ -34,6 +34,7 @@ def open_tab(site):
         return aiohttp.ClientSession()
 
     session = site.call(new_session())
+    tabs = []  # a tab that is collected closes its socket
 
     def connect(user, origin=site.url, **query):
         headers = {"Cookie": f"sessionid={session_cookie(user)}"} if user else {}
@@ -42,7 +43,8 @@ def open_tab(site):
             url = f"{site.url}/ws/live/"
             return await session.ws_connect(url, params=query, origin=origin, headers=headers)
 
-        return Tab(site, site.call(handshake()))
+        tabs.append(Tab(site, site.call(handshake())))
+        return tabs[-1]
 
     yield connect
     site.call(session.close())
