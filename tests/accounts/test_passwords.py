@@ -8,6 +8,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from runs.accounts.actions import roles_of
+from runs.api.tokens import create_token, use_token
 
 pytestmark = pytest.mark.django_db
 PASSWORD = "correct horse battery"
@@ -105,6 +106,32 @@ def test_changing_a_password_ends_other_sessions(client, member):
     client.post("/password/", {"old_password": PASSWORD, **new})
     assert client.get("/password/").status_code == 200
     assert elsewhere.get("/password/").status_code == 302
+
+
+@pytest.mark.parametrize("how", ["changed", "reset", "set by an admin"])
+def test_a_new_password_revokes_the_accounts_tokens(client, member, admin, how):
+    stolen, unrelated = create_token(member, "script"), create_token(admin, "script")
+    phrase = "another long phrase"
+    if how == "changed":
+        client.force_login(member)
+        assert "revokes your API tokens" in client.get("/password/").text
+        new = dict.fromkeys(["new_password1", "new_password2"], phrase)
+        client.post("/password/", {"old_password": PASSWORD, **new})
+    elif how == "reset":
+        set_password(output("resetlink", "member"), phrase)
+    else:
+        client.force_login(admin)
+        new = dict.fromkeys(["password1", "password2"], phrase)
+        client.post(f"/admin/auth/user/{member.id}/password/", new)
+    assert use_token(stolen) is None
+    assert use_token(unrelated)
+
+
+def test_the_first_password_keeps_a_token_that_the_operator_made():
+    link = output("adduser", "new").split()[-1]
+    secret = output("token", "new")
+    assert set_password(link, PASSWORD).url == "/"
+    assert use_token(secret)
 
 
 def test_the_django_admin_has_no_login_of_its_own(client, member):
