@@ -80,6 +80,24 @@ def secrets_of(call: ToolCall) -> dict[str, Any]:
     return {k: v for k, v in json.loads(call.arguments).items() if k in call.secret}
 
 
+def secret_in_schema(schema: Mapping[str, Any]) -> list[str]:
+    """The arguments that can hold a `SecretStr`, for a call that has no validated values."""
+
+    def holds_secret(node: Any, seen: set[str]) -> bool:
+        if isinstance(node, list):
+            return any(holds_secret(item, seen) for item in node)
+        if not isinstance(node, dict):
+            return False
+        inner = list(node.values())
+        if (reference := str(node.get("$ref"))) not in seen:
+            seen.add(reference)
+            inner.append(schema.get("$defs", {}).get(reference.removeprefix("#/$defs/")))
+        return node.get("format") == "password" or holds_secret(inner, seen)
+
+    top = schema.get("properties", {})
+    return [name for name, node in top.items() if holds_secret(node, set())]
+
+
 def scrub(value: Any, secrets: Collection[Any]) -> Any:
     """`value` with each of the secrets hidden, wherever its text spells one out."""
     if not secrets:

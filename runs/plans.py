@@ -1,12 +1,14 @@
 """Builds a call's plan from its frozen arguments and its tool's policy. All of it may block."""
 
+import asyncio
 import json
 import logging
 import secrets
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from asgiref.sync import async_to_sync
 from django.utils import translation
@@ -25,6 +27,7 @@ from runs.log.storable import storable
 from runs.models import Run, ToolCall
 from runs.policy import Sentence, evaluate, seconds
 from runs.refusals import Conflict, Invalid
+from runs.threads import tool_threads
 
 if TYPE_CHECKING:
     from runs.toolbox import Tool
@@ -32,6 +35,26 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FROZEN_FIELDS = ["given", "arguments", "schema", "secret", "salt"]
+PLANNING_SECONDS = 60.0
+
+T = TypeVar("T")
+
+
+class TooSlow(Exception):
+    pass
+
+
+async def in_time(planning: Callable[..., T], *values: Any) -> T:
+    """Run a step that calls the author's policy. One that hangs is left behind on its thread."""
+    work = asyncio.create_task(tool_threads.run(planning, *values))
+    try:
+        await asyncio.wait([work], timeout=PLANNING_SECONDS)
+        if work.done():
+            return work.result()
+    finally:
+        work.cancel()
+    message = _("The tool's preview or policy did not answer within %(seconds)g seconds.")
+    raise TooSlow(message % {"seconds": PLANNING_SECONDS})
 
 
 def freeze(call: ToolCall, tool: "Tool", given: dict[str, Any], validated: dict[str, Any]) -> None:
@@ -162,11 +185,11 @@ def revise(call: ToolCall, given: dict[str, Any]) -> Revision:
         validated = tool.validate(json.dumps(merged))
         freeze(edited, tool, merged, validated)
         with translation.override(edited.run.language):
-            proposal = propose(edited, tool, validated)
+            proposal = async_to_sync(in_time)(propose, edited, tool, validated)
     except ValidationError as error:
-        fields = {name: _safe(text, edited) for name, text in field_errors(error).items()}
+        fields = field_errors(error, edited)
         raise Invalid("invalid_arguments", describe(fields), fields) from None
-    except (BadArguments, ModelRetry, ToolFailed) as error:
+    except (BadArguments, ModelRetry, ToolFailed, TooSlow) as error:
         raise Invalid("invalid_arguments", _safe(str(error), edited)) from None
     except Exception as error:  # the author's validator, policy or preview
         _log_fault(edited)
@@ -197,13 +220,13 @@ def _log_fault(call: ToolCall) -> None:
     logger.error("An edit of %s could not be planned\n%s", call.name, trace)
 
 
-def field_errors(error: ValidationError) -> dict[str, str]:
-    """By top-level argument. The wrong values are left out, since one may be secret."""
+def field_errors(error: ValidationError, call: ToolCall) -> dict[str, str]:
+    """By top-level argument, and without the call's secrets, which a validator may quote."""
     errors = {}
     for detail in error.errors():
         name, *inner = [str(step) for step in detail["loc"]] or [""]
         errors[name] = f"{'.'.join(inner)}: {detail['msg']}" if inner else detail["msg"]
-    return errors
+    return {name: _safe(text, call) for name, text in errors.items()}
 
 
 def describe(fields: dict[str, str]) -> str:

@@ -28,12 +28,14 @@ from pydantic_ai.capabilities import (
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from runs import plans
-from runs.arguments import MAX_CHARACTERS, BadArguments
+from runs.arguments import MAX_CHARACTERS, BadArguments, secret_in_schema
 from runs.log.parts import FINISHED
 from runs.models import ToolCall
 from runs.toolbox import Tool
 from runs.worker import replies
 from runs.worker.execution import Attempt, Executor
+
+REQUIRES_APPROVAL = "countersign_requires_approval"
 
 
 @dataclass
@@ -76,11 +78,11 @@ class Gated(AbstractCapability[Any]):
         except (ApprovalRequired, CallDeferred):
             raise
         except Exception as error:
-            if isinstance(error, ValidationError):
-                error = BadArguments(plans.describe(plans.field_errors(error)))
             if not row.arguments:  # never saved: it tells the ledger which secrets to hide
                 row.arguments = json.dumps(call.args_as_dict())
-                row.secret = list(tool.policy.secret)
+                row.secret = [*tool.policy.secret, *secret_in_schema(tool.schema)]
+            if isinstance(error, ValidationError):
+                error = BadArguments(plans.describe(plans.field_errors(error, row)))
             await self.executor.refuse(row, error)
             raise ToolFailed(row.reply) from None
 
@@ -97,7 +99,7 @@ class Gated(AbstractCapability[Any]):
         # A sequential tool may not overtake a call that waits, nor be overtaken while it does.
         if row.status not in FINISHED and self.held and (self._barrier or tool_def.sequential):
             return self._hold(row, tool_def)
-        row.gated |= ctx.tool_call_approved
+        row.gated |= ctx.tool_call_approved or REQUIRES_APPROVAL in (tool_def.metadata or {})
         await self.executor.advance(Attempt(row, Tool(tool_def, ctx), args, partial(handler, args)))
         if row.status == "completed":
             return replies.replay(row)
@@ -108,7 +110,7 @@ class Gated(AbstractCapability[Any]):
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
     ) -> DeferredToolResults:
-        """pydantic-ai's own approvals are passed on to our gate, which asks the requester."""
+        """A validator's `ApprovalRequired` is passed on to our gate, which asks the requester."""
         unsupported = ToolFailed(_("The tool runs in another program, which is not supported."))
         return DeferredToolResults(
             approvals={call.tool_call_id: True for call in requests.approvals},
@@ -132,6 +134,9 @@ class AsSigned(WrapperToolset[Any]):
 
     gated: Gated
 
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {name: _in_turn(tool) for name, tool in (await super().get_tools(ctx)).items()}
+
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
@@ -141,3 +146,11 @@ class AsSigned(WrapperToolset[Any]):
                 raise ToolFailed(_("A hook changed the arguments after they were signed."))
             ctx = replace(ctx, tool_call_approved=True)
         return await super().call_tool(name, tool_args, ctx, tool)
+
+
+def _in_turn(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    """pydantic-ai would take a `requires_approval` call last, after any sequential one."""
+    if tool.tool_def.kind != "unapproved":
+        return tool
+    metadata = {**(tool.tool_def.metadata or {}), REQUIRES_APPROVAL: True}
+    return replace(tool, tool_def=replace(tool.tool_def, kind="function", metadata=metadata))

@@ -64,7 +64,7 @@ class Executor:
         call = attempt.call
         if call.status not in FINISHED and call.status != "unknown":
             try:
-                start = await tool_threads.run(Start.prepare, call, attempt.tool, attempt.values)
+                start = await plans.in_time(Start.prepare, call, attempt.tool, attempt.values)
             except Exception as error:
                 await self.refuse(call, error)
             else:
@@ -149,6 +149,8 @@ class Executor:
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             return partial(outcomes.fail, call=call, error=error)
         summary = None if call.undoes_id else tool.policy.done
+        if call.edited:  # the sentence on record describes the arguments from before the edit
+            summary = summary or tool.policy.doing
         try:
             reply = await tool_threads.run(
                 replies.describe, call, context, returned, summary, attempt.values
@@ -166,7 +168,7 @@ class Executor:
         call = attempt.call
         call.gated = True
         try:
-            proposal = await tool_threads.run(plans.propose, call, attempt.tool, attempt.values)
+            proposal = await plans.in_time(plans.propose, call, attempt.tool, attempt.values)
         except Exception as error:
             return partial(outcomes.fail, call=call, error=error)
         assert proposal is not None

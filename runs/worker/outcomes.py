@@ -14,6 +14,7 @@ from runs.calls import OutcomeUnknown, artifact_path
 from runs.log import events
 from runs.log.append import Log
 from runs.models import Artifact, ToolCall
+from runs.plans import TooSlow
 from runs.policy import BadPolicy
 from runs.worker import ledger
 
@@ -111,7 +112,7 @@ def _uncertainty(error: BaseException) -> events.Cause | None:
 def _explain(error: BaseException) -> str:
     """The words of an error that was raised in order to be read."""
     for cause in _causes(error):
-        if isinstance(cause, ToolFailed | ModelRetry | BadArguments | OutcomeUnknown):
+        if isinstance(cause, ToolFailed | ModelRetry | BadArguments | OutcomeUnknown | TooSlow):
             return str(cause)
         if isinstance(cause, BadPolicy):
             return _("The tool's policy is wrong: %(fault)s.") % {"fault": cause}

@@ -4,12 +4,15 @@ from threading import Event
 from uuid import uuid4
 
 import pytest
+from django.utils import translation
 from pydantic import BaseModel
 from pydantic_ai import Agent, ToolFailed
 
+from runs import plans
 from runs.actions import cancel_run, undo_call
 from runs.agents import setup
 from runs.models import Run
+from runs.refusals import Invalid
 from runs.tools import OutcomeUnknown, policy
 from tests.approvals.outcomes import answer, next_approval, refusal_of, statuses
 from tests.support.provider import calls
@@ -24,6 +27,50 @@ def test_an_edit_that_breaks_the_preview_is_refused_and_the_plan_stands(desk, ow
     refusal = refusal_of(approval, owner, "edit", arguments={"order": "typo"})
     assert refusal[1] == "invalid_arguments"
     assert statuses(run) == ["pending"]
+
+
+def test_a_preview_that_hangs_fails_its_call_or_refuses_the_edit(desk, owner, monkeypatch):
+    may_preview = Event()
+
+    def preview(order):
+        if order == "archived":
+            may_preview.wait(60)
+        return "Refund"
+
+    @desk.agent.tool_plain(metadata=policy(preview=preview))
+    def refund(order: str) -> None: ...
+
+    run, approval = desk.request(owner, "refund", order="A1")
+    monkeypatch.setattr(plans, "PLANNING_SECONDS", 0.05)
+    try:
+        with pytest.raises(Invalid, match="did not answer"):
+            decide(approval, owner, "edit", arguments={"order": "archived"})
+        assert statuses(run) == ["pending"]
+        assert "did not answer" in answer(desk.run(owner, ("refund", {"order": "archived"})))
+    finally:
+        may_preview.set()
+
+
+def test_an_edit_is_previewed_in_the_requesters_language(desk, owner):
+    async def preview(order):
+        return f"{order} {await Run.objects.acount()} {translation.get_language()}"
+
+    @desk.agent.tool_plain(metadata=policy(preview=preview))
+    def refund(order: str) -> None: ...
+
+    with translation.override("zh-hans"):
+        _run, approval = desk.request(owner, "refund", order="A1")
+    edited = decide(approval, owner, "edit", arguments={"order": "A2"})
+    assert edited.plan.preview.action == "A2 1 zh-hans"
+
+
+def test_an_edited_call_is_summed_up_by_the_arguments_that_ran(desk, owner):
+    @desk.agent.tool_plain(metadata=policy(summary=lambda to: f"Letter to {to}"))
+    def write(to: str) -> None: ...
+
+    run, approval = desk.request(owner, "write", to="sales")
+    decide(approval, owner, "edit", arguments={"to": "support"})
+    assert [call.summary for call in wait_for(run, "completed").effects] == ["Letter to support"]
 
 
 def test_an_edit_is_refused_while_the_agent_cannot_be_set_up(desk, use_agent, owner):

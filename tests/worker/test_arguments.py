@@ -78,10 +78,14 @@ def test_a_hook_cannot_change_arguments_after_they_were_signed(use_agent, approv
     assert (tools(state), paid) == ([("pay", "failed")], [])
 
 
-def test_a_sequential_tool_does_not_overtake_a_call_that_waits(owner, agent, provider):
+@pytest.mark.parametrize("requires_approval", [False, True])
+def test_a_sequential_tool_does_not_overtake_a_call_that_waits(
+    owner, agent, provider, requires_approval
+):
     order = []
-    agent.tool_plain(name="first")(lambda: order.append("first"))
     unasked = policy(approval="none")
+    options = {"requires_approval": True, "metadata": unasked} if requires_approval else {}
+    agent.tool_plain(name="first", **options)(lambda: order.append("first"))
     agent.tool_plain(name="second", sequential=True, metadata=unasked)(
         lambda: order.append("second")
     )

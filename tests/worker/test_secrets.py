@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
 from pydantic_ai import ToolFailed
 
 from runs.tools import current_call, notice, policy
@@ -86,3 +86,22 @@ def test_a_validator_that_breaks_fails_its_call_and_tells_no_secret(agent, provi
     assert PIN not in on_record(run)
     assert "KeyError" in run.traces.get().text
     assert (state.status, tools(state)) == ("completed", [("unlock", "failed")])
+
+
+@pytest.mark.parametrize("fault", [ValueError, KeyError])
+def test_a_validator_that_quotes_a_secret_type_tells_no_secret(agent, provider, owner, fault):
+    def refuse(pin):
+        raise fault(f"{pin.get_secret_value()} is wrong")
+
+    class Lock(BaseModel):
+        pins: list[Annotated[SecretStr, AfterValidator(refuse)]]
+        inner: "Lock | None" = None
+
+    @agent.tool_plain
+    def unlock(door: int, lock: Lock | None) -> None: ...
+
+    provider.script(call("unlock", door=1, lock={"pins": [PIN * 200]}), say("Done."))
+    run = start(owner)
+    assert tools(wait_for(run, "completed")) == [("unlock", "failed")]
+    assert "[hidden] is wrong" in on_record(run)
+    assert PIN not in on_record(run)
