@@ -11,26 +11,26 @@ from django.utils import timezone
 from runs.audit.records import batches_of_rows
 from runs.chores import chore
 from runs.log.events import MessageDelta
-from runs.models import ENDED, Event, Run
+from runs.models import AT_REST, Event, Run
 
 DELTAS = Event.objects.filter(type=MessageDelta.type, hash=None)
 
 
 def prune(days: int) -> int:
     """Returns the number of deltas dropped. A run loses all of its own in one transaction."""
-    own = DELTAS.filter(run=OuterRef("id"))
+    # A run that was pruned and then retried has new deltas, after `pruned_seq`.
+    own = DELTAS.filter(run=OuterRef("id"), seq__gt=OuterRef("pruned_seq"))
     last_delta = Subquery(own.order_by("-seq").values("seq")[:1])
     cutoff = timezone.now() - timedelta(days=days)
-    old = Run.objects.filter(Exists(own), status__in=ENDED, rested_at__lt=cutoff, pruned_seq=0)
+    old = Run.objects.filter(Exists(own), status__in=AT_REST, rested_at__lt=cutoff)
     dropped = 0
     for batch in batches_of_rows(old, "last_seq"):
         began = time.monotonic()
         with transaction.atomic():
-            runs = Run.objects.filter(id__in=[row["id"] for row in batch], pruned_seq=0)
-            ids = list(
-                runs.select_for_update(no_key=True).order_by("id").values_list("id", flat=True)
-            )
-            runs.update(pruned_seq=last_delta)
+            # Checked again under the lock, since one of them may have been retried meanwhile.
+            runs = old.filter(id__in=[row["id"] for row in batch]).select_for_update(no_key=True)
+            ids = list(runs.order_by("id").values_list("id", flat=True))
+            old.filter(id__in=ids).update(pruned_seq=last_delta)
             dropped += DELTAS.filter(run_id__in=ids).delete()[0]
         # SQLite's writers poll for the lock, and would starve if we took it again at once.
         time.sleep(time.monotonic() - began)
