@@ -22,7 +22,8 @@ class Wording:
     detail: str = ""
 
 
-# The key is an event's type, with the value of one of these fields where that changes the sentence.
+# The key is an event's type, with the first of these fields that it has where that changes the
+# sentence. Only the first, because a decision's `reason` is whatever its author typed.
 VARIANT_FIELDS = ("decision", "status", "happened", "reason")
 WORDINGS = {
     "run.queued": Wording(_("%(actor)s asked %(agent)s"), "user", "info", "prompt"),
@@ -115,8 +116,8 @@ def entries(events: Sequence[Event]) -> Iterator[Entry]:
         data = event.data
         values: dict[str, Any] = defaultdict(str, data | names.of(event.type, data))
         values.update(actor=event.actor or _("The server"), type=event.type)
-        keys = [f"{event.type}:{data[name]}" for name in VARIANT_FIELDS if name in data]
-        wording = next((WORDINGS[key] for key in [*keys, event.type] if key in WORDINGS), UNKNOWN)
+        variant = next((data[name] for name in VARIANT_FIELDS if name in data), "")
+        wording = WORDINGS.get(f"{event.type}:{variant}") or WORDINGS.get(event.type, UNKNOWN)
         detail = str(values[wording.detail] or "")
         yield Entry(
             event,

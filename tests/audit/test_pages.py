@@ -2,9 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from runs.audit.timeline import WORDINGS
+from runs.audit.timeline import WORDINGS, entries
 from runs.audit.views import paging
 from runs.log.events import PAYLOADS
+from runs.log.read import events_after
 from runs.models import Event, Trace
 from tests.audit.history import answered, clock, edit, every_page, failed, refunded, rewrite, undo
 
@@ -76,6 +77,13 @@ def test_an_effect_shows_its_signer_hash_result_and_undo(staff, run, owner):
 
 def test_every_type_of_event_has_a_sentence():
     assert set(PAYLOADS) - set(WORDINGS) == {"message.delta"}
+
+
+def test_a_signers_reason_cannot_change_what_the_timeline_says_they_did(run):
+    edit(run, 7, reason="reject")
+    *_earlier, vote = entries(events_after(run.id, 0, limit=7))
+    assert vote.sentence.startswith("reviewer signed plan")
+    assert vote.detail == "reject"
 
 
 def test_the_waterfall_separates_model_tool_and_waiting_time(staff, owner, reviewer):
