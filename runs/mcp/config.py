@@ -1,5 +1,6 @@
 """Reads the usual `mcpServers` file, with our additions: policies and agents."""
 
+import json
 import logging
 import os
 import re
@@ -8,7 +9,6 @@ from typing import Any, Literal, Self
 
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, Field, ValidationError, model_validator
-from pydantic_core import from_json
 
 from runs.log.events import Level, Preview
 from runs.policy import METADATA_KEY, BadPolicy, policy
@@ -99,7 +99,7 @@ class Config(BaseModel):
 
 def read_config(path: Path) -> Config:
     try:
-        data = from_json(path.read_bytes())
+        data = json.loads(path.read_bytes())
         if isinstance(data, dict) and "mcpServers" in data:
             data["mcpServers"] = _expand(data["mcpServers"])
         config = Config.model_validate(data)

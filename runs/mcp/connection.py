@@ -21,6 +21,7 @@ from fastmcp.client.transports import (
     StdioTransport,
     StreamableHttpTransport,
 )
+from fastmcp.mcp_config import infer_transport_type_from_url
 from mcp.types import CallToolResult, Tool
 
 from runs.mcp.config import Server
@@ -132,6 +133,6 @@ class Connection:
         server = self.server
         if server.command:
             return StdioTransport(server.command, server.args, server.env, server.cwd)
-        if server.type == "sse":
+        if (server.type or infer_transport_type_from_url(server.url)) == "sse":
             return SSETransport(server.url, headers=server.headers)
         return StreamableHttpTransport(server.url, headers=server.headers)

@@ -86,10 +86,13 @@ class ServerTools(AbstractToolset[Any]):
         rules = self._rules(tool.name)
         if rules is None:
             return None
-        misspelt = set(rules.secret) - set(tool.input_schema.get("properties", ()))
+        fields = tool.input_schema.get("properties", {})
+        misspelt = set(rules.secret) - set(fields)
         if misspelt and tool.name in self.connection.server.tools:  # the real one would be shown
             logger.warning("Leaving out the MCP tool %r: it has no %s", tool.name, min(misspelt))
             return None
+        # A server's policy names the secrets of all its tools, and this one may have none of them.
+        rules = rules.model_copy(update={"secret": [n for n in rules.secret if n in fields]})
         try:
             validator = _validator(json.dumps(tool.input_schema), tuple(rules.secret))
         except SchemaError as error:

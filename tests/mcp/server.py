@@ -1,4 +1,4 @@
-"""A real MCP server for the tests: `server.py JOURNAL [PORT]`. Without a port it uses stdio."""
+"""A real MCP server for the tests: `server.py JOURNAL [TRANSPORT PORT]`, by default on stdio."""
 
 import asyncio
 import os
@@ -56,6 +56,6 @@ def crash() -> str:
 
 
 if len(sys.argv) > 2:
-    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[2]))
+    server.run(sys.argv[2], host="127.0.0.1", port=int(sys.argv[3]))
 else:
     server.run()

@@ -25,6 +25,12 @@ def test_a_file_from_another_program_gives_one_agent(tmp_path):
     assert agent.name == "mcp"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_windows_saved_loads(tmp_path, encoding):
+    (tmp_path / "mcp.json").write_text(with_server(), encoding)
+    assert [agent.name for agent in load_agents(str(tmp_path / "mcp.json"))] == ["mcp"]
+
+
 def test_the_example_in_the_manual_loads(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "k")
     monkeypatch.setenv("WIKI_TOKEN", "t")

@@ -34,21 +34,31 @@ def stdio(journal):
     return {"command": sys.executable, "args": [SERVER, "journal"]}
 
 
-@pytest.fixture
-def http(journal, tmp_path):
+def listening(folder, transport, path):
     port = free_port()
 
     def listens():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with subprocess.Popen([sys.executable, SERVER, "journal", str(port)], cwd=tmp_path) as process:
+    command = [sys.executable, SERVER, "journal", transport, str(port)]
+    with subprocess.Popen(command, cwd=folder) as process:
         until(listens)
-        yield {"url": f"http://127.0.0.1:{port}/mcp"}
+        yield {"url": f"http://127.0.0.1:{port}{path}"}
         process.kill()
 
 
-@pytest.fixture(params=["stdio", "http"])
+@pytest.fixture
+def http(journal, tmp_path):
+    yield from listening(tmp_path, "streamable-http", "/mcp")
+
+
+@pytest.fixture
+def sse(journal, tmp_path):
+    yield from listening(tmp_path, "sse", "/sse")
+
+
+@pytest.fixture(params=["stdio", "http", "sse"])
 def address(request):
     return request.getfixturevalue(request.param)
 
@@ -98,7 +108,8 @@ def test_a_call_is_validated_then_confirmed_and_a_lost_server_leaves_it_unknown(
 def test_policies_apply_per_server_and_tool(configure, stdio, provider, owner, reviewer, journal):
     order = {"approval": "reviewer", "preview": {"action": "Order {count} of {item}"}}
     rules = {"order": order, "crash": None, "hang": READ_ONLY | {"secret": ["misspelt"]}}
-    configure(shop=stdio | {"policy": READ_ONLY, "tools": rules})
+    # Of the tools under the server's policy, only `stock` has the secret argument.
+    configure(shop=stdio | {"policy": READ_ONLY | {"secret": ["item"]}, "tools": rules})
     reads = [
         ("shop_stock", {"item": "pen"}),
         ("shop_stock", {"item": "nothing"}),
@@ -108,6 +119,7 @@ def test_policies_apply_per_server_and_tool(configure, stdio, provider, owner, r
     run = start(owner)
     state = wait_for(run, "waiting")
     assert not {"shop_crash", "shop_hang"} & offered(provider)
+    assert [call.secret for call in state.all(ToolPart)] == [["item"], ["item"], [], []]
     found, missing, photo = provider.results()
     assert ("3 of pen" in found, "no such item" in missing, "photo.png" in photo) == (True,) * 3
     with Artifact.objects.get(id=state.all(ArtifactPart)[0].id).file.open() as file:
