@@ -31,7 +31,8 @@ def test_the_tutorials_agent_previews_counts_reviewers_and_undoes(
     decide(approval, reviewer)
     assert pending(state_of(large))[0].missing.quorum == 1
     decide(approval, second_reviewer)
-    assert "$600.00" in messages(wait_for(large, "completed"))[-1][1]
+    assert messages(wait_for(large, "completed"))[-1][1] == "The refund has been made."
+    assert "$300.00 left" in answer_to("What is left of A-200?")
 
     actions.undo_call(small.id, refund.id, actor=owner)
     decide(*pending(wait_for(small, pending)), reviewer)
