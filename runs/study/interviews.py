@@ -25,7 +25,6 @@ def choose_passages(user: User, topic: str, count: int) -> list[Passage]:
     ).order_by("-pk")
     passages = (
         Passage.objects.filter(note__in=shelf.notes_on(user, topic))
-        .exclude(text="")
         .annotate(score=Coalesce(Subquery(latest.values("score")[:1]), Value(-1)))
         .select_related("note")
         .defer("note__body")

@@ -21,6 +21,7 @@ class Note(models.Model):
     topic = models.CharField(_("Topic"), max_length=TOPIC_LENGTH)
     body = models.TextField(_("Text"))
     passage_count = models.PositiveIntegerField(default=0)
+    is_indexed = models.BooleanField(default=False)  # its passages and postings are all there
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
@@ -44,10 +45,8 @@ class Passage(models.Model):
     """A section of a note: what is searched, cited and asked about."""
 
     note = models.ForeignKey(Note, models.CASCADE, related_name="passages")
-    # Made from its text, so that a citation outlives edits elsewhere in the note.
     anchor = models.CharField(max_length=20)
     heading = models.CharField(max_length=TITLE_LENGTH, blank=True)
-    continues = models.BooleanField(default=False)  # the passage before it has the same heading
     text = models.TextField()
 
     class Meta:

@@ -16,6 +16,7 @@ from runs.study.forms import NoteForm, SearchForm, UploadForm
 from runs.study.models import Note, WeakPoint
 from runs.study.notes import shelf
 from runs.study.notes.files import SUFFIXES
+from runs.study.notes.sections import sections
 from runs.study.reports import build_report
 
 PAGE_SIZE = 30
@@ -47,7 +48,7 @@ def notes(request: HttpRequest) -> HttpResponse:
 @login_required
 def note(request: HttpRequest, note_id: int) -> HttpResponse:
     found = get_object_or_404(shelf.readable_notes(_member(request)), pk=note_id)
-    return render(request, "study/note.html", {"note": found})
+    return render(request, "study/note.html", {"note": found, "sections": sections(found.body)})
 
 
 @login_required
@@ -65,7 +66,7 @@ def write(request: HttpRequest, note_id: int | None = None) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, note_id: int) -> HttpResponse:
     found = get_object_or_404(shelf.own_notes(_member(request)), pk=note_id)
-    found.delete()
+    shelf.delete_note(found)
     messages.success(request, _("Deleted “%(title)s”.") % {"title": found.title})
     return redirect("study:notes")
 

@@ -89,6 +89,9 @@ def main():
         elapsed = milliseconds(shelf.save_note, note, times=1)
         print(f"  {elapsed:7.1f} ms  saving {len(note.body):,} characters of {name}")
         print(f"  {milliseconds(client.get, note.get_absolute_url(), times=3):7.1f} ms  showing it")
+        note.body = f"Edited. {note.body}"[:MAX_LENGTH]
+        print(f"  {milliseconds(shelf.save_note, note, times=1):7.1f} ms  saving an edit")
+        print(f"  {milliseconds(shelf.delete_note, note, times=1):7.1f} ms  deleting it")
 
 
 if __name__ == "__main__":

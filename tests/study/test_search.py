@@ -1,9 +1,10 @@
 from unittest.mock import Mock
 
 import pytest
+from django.db import connection
 
 from runs.study.models import Note, Posting
-from runs.study.notes import index, shelf
+from runs.study.notes import index, indexing, shelf
 from runs.study.notes.samples import add_samples
 from tests.support.study import SSE_QUESTION, write_note
 
@@ -50,7 +51,7 @@ def test_the_index_follows_edits_and_deletion(owner):
     note.body = "Focaccia needs oil."
     shelf.save_note(note)
     assert (found(owner, "sourdough"), found(owner, "focaccia")) == ([], ["Bread"])
-    note.delete()
+    shelf.delete_note(note)
     assert found(owner, "focaccia") == []
 
 
@@ -73,14 +74,65 @@ def test_samples_are_added_once():
     assert Note.objects.filter(owner=None).count() == 8
 
 
-def test_a_note_that_is_indexed_in_steps_is_found_by_its_last_word(owner, monkeypatch):
-    monkeypatch.setattr(index, "BATCH", 2)
-    shelf.save_note(Note(owner=owner, title="Zoo", topic="Zoo", body="ant bee cat dog zebra"))
-    assert found(owner, "zebra") == ["Zoo"]
+def test_an_edit_indexes_only_the_passages_that_changed(owner):
+    note = write_note(owner, "# Rye\nDense.\n# Spelt\nNutty.")
+    rye = note.passages.get(heading="Rye")
+    note.body = "# Spelt\nSweet.\n# Rye\nDense."
+    shelf.save_note(note)
+    assert shelf.search(owner, "dense", 1) == [rye]
+    assert (found(owner, "nutty"), found(owner, "sweet")) == ([], ["Spelt"])
 
 
-def test_indexing_stops_when_the_note_is_deleted_between_steps(owner, monkeypatch):
-    monkeypatch.setattr(index, "BATCH", 2)
-    monkeypatch.setattr(index, "time", Mock(sleep=lambda _: shelf.own_notes(owner).delete()))
-    shelf.save_note(Note(owner=owner, title="Zoo", topic="Zoo", body="ant bee cat dog zebra"))
+def test_unchanged_passages_follow_a_new_title_and_audience(owner, teammate):
+    note = write_note(owner)
+    shelf.set_published(note, True)
+    note.body += "\n# Secret\nSawdust."
+    shelf.save_note(note)
+    assert found(teammate, "sourdough sawdust") == []
+    note.title = "Loaves"
+    shelf.save_note(note)
+    assert (found(owner, "bread"), len(found(owner, "loaves"))) == ([], 2)
+
+
+@pytest.fixture
+def between_steps(monkeypatch):
+    """Steps of two postings. Set `side_effect` to what happens in each pause."""
+    monkeypatch.setattr(indexing, "POSTINGS_PER_STEP", 2)
+    monkeypatch.setattr(indexing, "time", Mock())
+    return indexing.time.sleep
+
+
+ANIMALS = "ant bee cat dog zebra"
+
+
+def test_a_long_note_is_indexed_and_deleted_in_short_steps(owner, between_steps):
+    note = write_note(owner, ANIMALS)
+    assert found(owner, "zebra") == ["Bread"]
+    deleted = []
+
+    def count_rows(execute, sql, parameters, many, context):
+        result = execute(sql, parameters, many, context)
+        if sql.startswith('DELETE FROM "study_posting"'):
+            deleted.append(context["cursor"].rowcount)
+        return result
+
+    with connection.execute_wrapper(count_rows):
+        shelf.delete_note(note)
+    assert (sum(deleted), max(deleted)) == (7, 2)
+
+
+def test_indexing_stops_when_the_note_is_deleted_between_steps(owner, between_steps):
+    between_steps.side_effect = lambda _: shelf.own_notes(owner).delete()
+    write_note(owner, ANIMALS)
     assert not Posting.objects.filter(audience=str(owner.pk)).exists()
+
+
+def test_a_save_between_the_steps_of_another_leaves_a_whole_index(owner, between_steps):
+    def save_again(_seconds):
+        between_steps.side_effect = None
+        shelf.save_note(shelf.own_notes(owner).get())
+
+    between_steps.side_effect = save_again
+    write_note(owner, ANIMALS)
+    assert found(owner, "zebra") == ["Bread"]
+    assert Posting.objects.filter(audience=str(owner.pk)).count() == 7

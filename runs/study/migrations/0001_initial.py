@@ -90,6 +90,7 @@ class Migration(migrations.Migration):
                 ("topic", models.CharField(max_length=80, verbose_name="Topic")),
                 ("body", models.TextField(verbose_name="Text")),
                 ("passage_count", models.PositiveIntegerField(default=0)),
+                ("is_indexed", models.BooleanField(default=False)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 (
                     "owner",
@@ -113,7 +114,6 @@ class Migration(migrations.Migration):
                 ),
                 ("anchor", models.CharField(max_length=20)),
                 ("heading", models.CharField(blank=True, max_length=200)),
-                ("continues", models.BooleanField(default=False)),
                 ("text", models.TextField()),
                 (
                     "note",

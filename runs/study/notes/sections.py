@@ -1,6 +1,8 @@
 """Cutting a note's Markdown into passages, at headings and between paragraphs."""
 
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,7 +23,8 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 class Section:
     heading: str
     text: str
-    continues: bool = False
+    continues: bool = False  # the section before it has the same heading
+    anchor: str = ""  # made from its text, so that a citation outlives edits elsewhere in the note
 
 
 @dataclass
@@ -39,6 +42,12 @@ def sections(markdown: str) -> list[Section]:
             found.append(Section(last.heading, block, continues=True))
         else:
             last.text = f"{last.text}\n\n{block}" if last.text else block
+    seen: Counter[str] = Counter()
+    for section in found:
+        content = f"{section.heading}\n{section.text}"
+        seen[content] += 1
+        digest = hashlib.sha256(f"{seen[content]} {content}".encode()).hexdigest()
+        section.anchor = f"p-{digest[:10]}"
     return [section for section in found if section.heading or section.text]
 
 

@@ -9,8 +9,8 @@ from django.db.models import Count, Q, QuerySet
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from runs.study.models import EVERYONE, Note, Passage, Posting
-from runs.study.notes import index
+from runs.study.models import EVERYONE, Note, Passage
+from runs.study.notes import index, indexing
 from runs.study.notes.files import Unreadable, read_note
 from runs.study.notes.terms import has_chinese
 
@@ -62,15 +62,21 @@ def save_note(note: Note) -> Note:
     """Store and index it. A member's note becomes private: nobody has reviewed the new text."""
     if note.owner_id:
         note.audience = str(note.owner_id)
-    index.save_indexed(note)
+    indexing.save_indexed(note)
     return note
+
+
+def delete_note(note: Note) -> None:
+    note.body = ""
+    save_note(note)  # empties its index in short steps, where a cascade would take one long one
+    note.delete()
 
 
 @transaction.atomic
 def set_published(note: Note, published: bool) -> None:
     note.audience = EVERYONE if published else str(note.owner_id)
     note.save(update_fields=["audience"])
-    Posting.objects.filter(passage__note=note).update(audience=note.audience)
+    indexing.follow_audience(note)
 
 
 def add_files(user: User, files: Iterable["UploadedFile[bytes]"], topic: str) -> list[str]:
