@@ -51,6 +51,23 @@ def test_typing_stop_and_the_scroll_hold_while_100_kb_stream(visit, owner, provi
     expect(page.locator(".outcome")).to_be_in_viewport()
 
 
+def test_a_long_answer_is_grouped_as_it_grows_and_ends_as_a_refresh_draws_it(visit, owner):
+    stage = Stage(owner).begin("Go.\n\n")
+    page = visit(owner, stage.path)
+    chat.expect_link(page, "live")
+    stage.say("".join(tokens("lists", 400)), "\n\n", "".join(tokens("table", 7000)))
+    chat.expect_seq(page, stage)
+    assert page.locator(".group > *").count() > 2 * page.locator(".prose > *").count()
+    chat.expect_seq(page, stage.finish())
+    expect(page.locator(".outcome")).to_be_in_viewport()
+    expect(page.locator("tr").last).to_be_in_viewport()
+    pieces = page.locator(".prose > :not(.group), .group > *")
+    html = "pieces => pieces.map((piece) => piece.outerHTML)"
+    streamed = pieces.evaluate_all(html)
+    page.reload()
+    assert pieces.evaluate_all(html) == streamed
+
+
 def test_earlier_turns_load_on_demand_and_the_page_stays_bounded(visit, owner):
     stage = long_conversation(owner, 110)
     page = visit(owner, stage.path)

@@ -6,16 +6,17 @@ const MAX_QUEUED = 1000;
 const MAX_HELD = 100;
 const HOLD_MS = 3000;
 const GAP_PATIENCE_MS = 250;
-const BUDGET_MS = 10; // of one animation frame; the rest waits for the next
+const BUDGET_MS = 8; // of one animation frame; the rest waits for the next
 const HIDDEN_MS = 250; // a hidden tab gets no animation frames
 
 export class Guard {
   #queue = [];
   #held = [];
+  #work = null; // a large frame takes several animation frames
   #scheduled = null;
   #gapTimer = null;
 
-  /** `page` has `cursor(run)` and `draw(frame)`. `fetchGap` gets whatever the page lacks. */
+  /** `page` has `cursor(run)` and the generator `draw(frame)`. `fetchGap` gets what the page lacks. */
   constructor(page, fetchGap) {
     this.page = page;
     this.fetchGap = fetchGap;
@@ -41,21 +42,29 @@ export class Guard {
     clearTimeout(this.#scheduled.timer);
     this.#scheduled = null;
     const deadline = performance.now() + (document.hidden ? Infinity : BUDGET_MS);
-    while (this.#queue.length && performance.now() < deadline) {
-      const frame = this.#queue.shift();
-      if (this.#settle(frame)) this.#release();
-      else this.#hold(frame);
+    this.#work ??= this.#drain();
+    while (this.#work && performance.now() < deadline) {
+      if (this.#work.next().done) this.#work = null;
     }
     count("dom_commits");
-    if (this.#queue.length) this.#schedule();
+    if (this.#work || this.#queue.length) this.#schedule();
+  }
+
+  *#drain() {
+    while (this.#queue.length) {
+      const frame = this.#queue.shift();
+      if (yield* this.#settle(frame)) yield* this.#release();
+      else this.#hold(frame);
+      yield;
+    }
   }
 
   /** Draws or drops the frame. False if it comes from the future. */
-  #settle(frame) {
+  *#settle(frame) {
     const [start, end] = frame.seq;
     const cursor = this.page.cursor(frame.run);
     if (end <= cursor) count("duplicates");
-    else if (start === 0 || start === cursor) this.page.draw(frame);
+    else if (start === 0 || start === cursor) yield* this.page.draw(frame);
     else return cursor === 0; // the page does not show this run
     return true;
   }
@@ -67,8 +76,10 @@ export class Guard {
     this.#watchGap();
   }
 
-  #release() {
-    this.#held = this.#held.filter(({ frame }) => !this.#settle(frame));
+  *#release() {
+    for (const held of this.#held) {
+      if (yield* this.#settle(held.frame)) this.#held = this.#held.filter((other) => other !== held);
+    }
   }
 
   #watchGap() {

@@ -1,5 +1,7 @@
 // Puts the server's HTML into a run, and disturbs as little as it can of what the reader is doing.
 
+import { piecesOf, replacePieces } from "./pieces.js";
+
 export function parse(html) {
   const template = document.createElement("template");
   template.innerHTML = html;
@@ -13,57 +15,45 @@ export function activate(element) {
 }
 
 /** Replaces the region of `run` that has the id of `fresh`, or adds it as the last part. */
-export function put(run, fresh) {
+export function* put(run, fresh) {
   const old = run.querySelector(`#${CSS.escape(fresh.id)}`);
   if (!old) {
     run.querySelector(".parts").append(fresh);
     activate(fresh);
   } else if (fresh.dataset.part === "message") {
-    updateMessage(old, fresh);
+    yield* updateMessage(old, fresh);
   } else if (old.dataset.revision !== fresh.dataset.revision) {
     replace(old, fresh);
   }
 }
 
 /** Applies a splice to the open message. False if the run has none: that is text after the end. */
-export function spliceText(run, [position, front, back, html]) {
+export function* spliceText(run, [position, front, back, html]) {
   const message = run.querySelector(":scope > .parts > [data-part=message][data-status=streaming]");
   if (!message) return false;
   if (front || back) {
     const tail = [...message.dataset.tail]; // the server counts code points
     html[0] = tail.slice(0, front).join("") + html[0] + tail.slice(tail.length - back).join("");
   }
-  const prose = message.firstElementChild;
-  if (html[0]?.startsWith('<div class="slice cut"')) keepHeight(message, prose.children[position], html.length);
-  while (prose.childElementCount > position) prose.lastElementChild.remove();
-  prose.insertAdjacentHTML("beforeend", html.join(""));
+  yield* replacePieces(message.firstElementChild, position, html);
   message.dataset.tail = html.at(-1) ?? "";
   return true;
 }
 
-/** Slices out of view are not laid out. They share the height of the pieces that they replace. */
-function keepHeight(message, firstReplaced, slices) {
-  if (!firstReplaced) return;
-  const height = message.getBoundingClientRect().bottom - firstReplaced.getBoundingClientRect().top;
-  message.style.setProperty("--slice-height", `${height / slices}px`);
-}
-
-function updateMessage(old, fresh) {
+function* updateMessage(old, fresh) {
   const prose = fresh.firstElementChild;
-  if (!prose.hasAttribute("data-keep")) updatePieces(old.firstElementChild, [...prose.children]);
+  if (!prose.hasAttribute("data-keep")) yield* updatePieces(old.firstElementChild, [...prose.children]);
   old.lastElementChild.replaceChildren(...fresh.lastElementChild.childNodes);
   old.dataset.status = fresh.dataset.status;
   if (fresh.dataset.tail) old.dataset.tail = fresh.dataset.tail;
   else delete old.dataset.tail;
 }
 
-function updatePieces(prose, pieces) {
-  const shown = [...prose.children];
-  pieces.forEach((piece, index) => {
-    if (!shown[index]) prose.append(piece);
-    else if (!shown[index].isEqualNode(piece)) shown[index].replaceWith(piece);
-  });
-  shown.slice(pieces.length).forEach((piece) => piece.remove());
+function* updatePieces(prose, pieces) {
+  const shown = piecesOf(prose);
+  let same = 0;
+  while (pieces[same]?.isEqualNode(shown[same] ?? null)) same++;
+  yield* replacePieces(prose, same, pieces.slice(same).map((piece) => piece.outerHTML));
 }
 
 /** What was unfolded, typed or focused in `old` carries over. */

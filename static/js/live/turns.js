@@ -46,10 +46,11 @@ export class Turns {
     return Number(this.#byRun.get(runId)?.dataset.seq ?? 0);
   }
 
-  draw({ run, seq: [start, end], text, html }) {
-    const turn = start === 0 ? this.#drawSnapshot(parse(html)[0]) : this.#byRun.get(run);
-    if (!turn || (text && !spliceText(turn, text))) return;
-    if (start !== 0 && html) parse(html).forEach((region) => put(turn, region));
+  /** Yields wherever the browser may take a turn. The cursor moves only at the end. */
+  *draw({ run, seq: [start, end], text, html }) {
+    const turn = start === 0 ? yield* this.#drawSnapshot(parse(html)[0]) : this.#byRun.get(run);
+    if (!turn || (text && !(yield* spliceText(turn, text)))) return;
+    if (start !== 0 && html) for (const region of parse(html)) yield* put(turn, region);
     turn.dataset.seq = end;
     if (html !== undefined) turn.dispatchEvent(new Event("run:changed", { bubbles: true }));
   }
@@ -67,11 +68,12 @@ export class Turns {
     });
   }
 
-  #drawSnapshot(fresh) {
+  *#drawSnapshot(fresh) {
     if (fresh.dataset.conversation !== this.conversation) return null;
     const shown = this.#byRun.get(fresh.dataset.run);
     if (shown) {
-      fresh.querySelectorAll("[data-part]").forEach((region) => put(shown, region));
+      yield; // parsing a whole run may have used up this animation frame
+      for (const region of fresh.querySelectorAll("[data-part]")) yield* put(shown, region);
       return shown;
     }
     while (this.last < numberOf(fresh)) this.list.append(this.#placeholder(this.last + 1));
