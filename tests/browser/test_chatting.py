@@ -121,6 +121,19 @@ def test_enter_that_confirms_an_input_method_does_not_send(visit, owner):
     expect(chat.box(page)).to_have_value("")
 
 
+def test_enter_before_the_page_has_loaded_sends_once_it_has(visit, owner):
+    page = visit(owner, None)
+    held = []
+    page.route("**/chat/composer*.js", lambda route: held.append(route))
+    page.goto(HOME, wait_until="commit")
+    chat.send(page, "Early.")
+    chat.box(page).press("Enter")
+    chat.eventually(page, lambda: held)
+    page.unroute_all()
+    expect_status(page, "completed")
+    assert [run.prompt for run in Run.objects.all()] == ["Early."]
+
+
 def test_a_refused_or_lost_message_says_so_and_is_kept(visit, owner, monkeypatch):
     monkeypatch.setattr(actions, "MAX_PROMPT_CHARACTERS", 5)
     page = visit(owner, HOME)

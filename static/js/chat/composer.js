@@ -1,19 +1,10 @@
-// The message box, its Stop button, and the keyboard in any field that Enter sends.
+// The message box, its Stop button and the suggestions.
 
 import { isActive, statusOf } from "../live/turns.js";
 
-const IME_KEY_CODE = 229; // Safari ends a composition before it sends the confirming key
 const hasKeyboard = matchMedia("(pointer: fine)").matches;
 
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
-function sendOnEnter(event) {
-  const isComposing = event.isComposing || event.keyCode === IME_KEY_CODE;
-  if (event.key !== "Enter" || event.shiftKey || isComposing) return;
-  if (!event.target.matches("[data-enter-sends]")) return;
-  event.preventDefault();
-  if (event.target.value.trim()) event.target.form.requestSubmit();
-}
 
 export function setUpComposer(turns, { onSend }) {
   const form = document.getElementById("composer");
@@ -56,7 +47,6 @@ export function setUpComposer(turns, { onSend }) {
 
   turns.list.addEventListener("run:changed", showState);
   turns.list.addEventListener("htmx:load", ({ target }) => offerAnswerField(target));
-  document.addEventListener("keydown", sendOnEnter);
   document.addEventListener("click", ({ target }) => {
     const suggestion = target.closest("[data-suggestion]")?.dataset.suggestion;
     if (!suggestion) return;
