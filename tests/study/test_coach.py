@@ -10,6 +10,7 @@ from runs import actions
 from runs.agents import agents
 from runs.log.parts import DataPart, QuestionPart, SourcePart, ToolPart
 from runs.study.models import Attempt, WeakPoint
+from runs.study.notes import shelf
 from runs.study.offline.intents import intent_of
 from tests.support.provider import call, say
 from tests.support.runs import decide, messages, pending, start, tools, wait_for
@@ -125,6 +126,19 @@ def test_a_model_cannot_reach_the_notes_or_answers_of_someone_else(coach, teamma
         say("Sorry."),
     )
     assert [status for _, status in tools(wait_for(coach("Go"), "completed"))] == ["failed"] * 4
+
+
+def test_a_note_that_is_described_and_not_named_is_asked_for(coach, owner):
+    note = write_note(owner)
+    run = coach("Can you publish my note about baking?")
+    assert reply(run, owner, "Bread") == "Which note?"
+    [approval] = pending(wait_for(run, pending))
+    assert approval.plan.preview.details == note.body
+
+
+def test_a_note_that_is_published_already_is_said_to_be(coach, owner):
+    shelf.set_published(write_note(owner), True)
+    assert "is published already" in last_words(coach("publish bread"))
 
 
 def test_without_mail_settings_it_says_so_before_a_reviewer_is_asked(coach, owner):

@@ -78,19 +78,21 @@ def report() -> Script[str]:
 def publish(prompt: str) -> Script[str]:
     subject = subject_of(prompt)
     listed = yield Step("list_notes", {"title": subject})
+    if subject and not listed["own_notes"]:  # it may have been a topic, or a description
+        listed = yield Step("list_notes")
     notes = listed["own_notes"]
+    ids = {note["title"]: note["note_id"] for note in reversed(notes)}  # the latest wins
     private = {note["title"]: note["note_id"] for note in reversed(notes) if not note["published"]}
-    if not private:
+    title = named_in(prompt, list(ids))
+    if not title and not private:
         return paragraphs(
-            _("You have no private note called “%(title)s”.") % {"title": plain(subject)}
-            if subject
-            else _("You have no private note to publish yet."),
+            _("You have no private note to publish yet."),
             link(_("Write or upload a note"), listed["write_or_upload_at"]),
         )
-    titles = list(reversed(private))
-    title = named_in(prompt, titles) or (yield from ask(_("Which note?"), titles))
+    title = title or (yield from ask(_("Which note?"), list(reversed(private))))
+    note_id = private.get(title) or ids[title]
     done = yield Step(
-        "publish_note", {"note_id": private[title]}, _("A reviewer has to approve this first.")
+        "publish_note", {"note_id": note_id}, _("A reviewer has to approve this first.")
     )
     return _("Everyone can now read %(note)s.") % {"note": link(done["title"], done["url"])}
 

@@ -6,14 +6,21 @@ from typing import Literal
 Intent = Literal["email", "publish", "export", "remember", "report", "interview", "question"]
 
 # An English command starts with its verb, so "How does publish/subscribe work?" is a question.
-_OPENING = r"^\W*(?:(?:please|now|can you|could you|let's|i want to|i'd like to),? )*"
+_COURTESY = (
+    r"please|now|just|ok|okay|thanks|hi|hey|hello|coach|let's|help me(?: to)?"
+    r"|(?:can|could|will|would) you|(?:can|could|may) i"
+    r"|(?:i want|i need|i'd like|i would like)(?: you)? to"
+)
+_OPENING = rf"^\W*(?:(?:{_COURTESY})\W+)*"
 _QUOTED = r"[\"“《「]([^\"”》」]+)[\"”》」]"
 _NOT_ASKING = r"^(?!.*(?:什么|如何|怎么|怎样))"
 
 _PATTERNS: dict[Intent, str] = {
     "email": rf"{_OPENING}(?:e-?mail|mail|send)\b.*\b(?:report|results?)\b"
     rf"|{_NOT_ASKING}(?=.*(?:邮件|发送|发给|发到))(?=.*(?:报告|成绩))",
-    "publish": rf"{_OPENING}(?:publish|share)(?: |$)|{_NOT_ASKING}(?=.*(?:发布|公开))(?=.*笔记)",
+    "publish": rf"{_OPENING}(?:(?:publish|share)(?: |\W*$)|make\b.*\bpublic\b)"
+    r"|\bpublish (?:it\W*$|(?:my|a|the|this|that) (?:\w+ )?notes?\b)"
+    rf"|{_NOT_ASKING}(?=.*(?:发布|公开))(?=.*(?:笔记|它|这篇|帮我))|^\W*请?发布\W*$",
     "export": rf"{_OPENING}(?:export|download)\b|{_NOT_ASKING}(?=.*(?:导出|下载))(?=.*笔记)",
     "remember": rf"{_OPENING}(?:save|remember|add)\b.*\bweak points?\b"
     r"|^(?=.*(?:保存|记录|记为|记下))(?=.*薄弱点)",
@@ -25,7 +32,7 @@ _PATTERNS: dict[Intent, str] = {
 
 
 def intent_of(prompt: str) -> Intent:
-    opening = " ".join(re.sub(_QUOTED, " ", prompt[:300]).split()).casefold()
+    opening = " ".join(re.sub(_QUOTED, " ", prompt[:300]).split()).casefold().replace("’", "'")
     for intent, pattern in _PATTERNS.items():
         if re.search(pattern, opening):
             return intent
