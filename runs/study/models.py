@@ -22,6 +22,7 @@ class Note(models.Model):
     body = models.TextField(_("Text"))
     passage_count = models.PositiveIntegerField(default=0)
     is_indexed = models.BooleanField(default=False)  # its passages and postings are all there
+    taken_down_by = models.CharField(max_length=150, blank=True)  # a name, until it is republished
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -10,6 +10,7 @@ urlpatterns = [
     path("notes/<int:note_id>/", views.note, name="note"),
     path("notes/<int:note_id>/edit/", views.write, name="edit"),
     path("notes/<int:note_id>/delete/", views.delete, name="delete"),
+    path("notes/<int:note_id>/take-down/", views.take_down, name="take_down"),
     path("report/", views.report, name="report"),
     path("weak-points/<int:point_id>/remove/", views.remove_weak_point, name="remove_weak_point"),
 ]

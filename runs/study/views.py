@@ -13,7 +13,7 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from runs.study.forms import NoteForm, SearchForm, UploadForm
-from runs.study.models import Note, WeakPoint
+from runs.study.models import EVERYONE, Note, WeakPoint
 from runs.study.notes import shelf
 from runs.study.notes.files import SUFFIXES
 from runs.study.notes.sections import sections
@@ -68,6 +68,15 @@ def delete(request: HttpRequest, note_id: int) -> HttpResponse:
     found = get_object_or_404(shelf.own_notes(_member(request)), pk=note_id)
     shelf.delete_note(found)
     messages.success(request, _("Deleted “%(title)s”.") % {"title": found.title})
+    return redirect("study:notes")
+
+
+@login_required
+@require_POST
+def take_down(request: HttpRequest, note_id: int) -> HttpResponse:
+    found = get_object_or_404(Note, pk=note_id, audience=EVERYONE)
+    shelf.take_down(found, actor=_member(request))
+    messages.success(request, _("“%(title)s” is private again.") % {"title": found.title})
     return redirect("study:notes")
 
 

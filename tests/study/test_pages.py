@@ -63,6 +63,24 @@ def test_a_published_note_becomes_private_when_its_text_changes(member, owner, b
     assert note.is_published is published
 
 
+def test_only_an_admin_takes_a_published_note_down_and_its_owner_is_told(
+    client, owner, teammate, admin
+):
+    note = write_note(owner)
+    url = note.get_absolute_url()
+    shelf.set_published(note, True)
+    for user, status in [(teammate, 403), (admin, 302)]:
+        client.force_login(user)
+        assert ("Take down" in client.get(url).text) is (user == admin)
+        assert client.post(f"{url}take-down/").status_code == status
+    assert client.get(url).status_code == 404
+    assert shelf.search(teammate, "sourdough", 1) == []
+    client.force_login(owner)
+    assert "admin took this note down" in client.get(url).text
+    shelf.set_published(shelf.own_notes(owner).get(), True)
+    assert "took this note down" not in client.get(url).text
+
+
 def test_the_owner_deletes_a_note_and_keeps_the_answers_given_on_it(member, owner):
     note = write_note(owner, "# Starter\nYeast and flour.")
     answer_on(owner, "Starter", "Some yeast")

@@ -91,6 +91,7 @@ class Migration(migrations.Migration):
                 ("body", models.TextField(verbose_name="Text")),
                 ("passage_count", models.PositiveIntegerField(default=0)),
                 ("is_indexed", models.BooleanField(default=False)),
+                ("taken_down_by", models.CharField(blank=True, max_length=150)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 (
                     "owner",

@@ -42,13 +42,17 @@ def read_note(name: str, file: IO[bytes], topic: str = "") -> Note:
 
 
 def _read_text(file: IO[bytes]) -> str:
-    not_text = _("It is not UTF-8 text. Save it as UTF-8 in your editor and upload it again.")
     try:
         text = io.TextIOWrapper(file, encoding="utf-8-sig").read(MAX_LENGTH + 1)
     except UnicodeDecodeError:
-        raise Unreadable(not_text) from None
+        raise Unreadable(
+            _("It is not UTF-8 text. Save it as UTF-8 in your editor and upload it again.")
+        ) from None
     if "\0" in text:
-        raise Unreadable(not_text)
+        raise Unreadable(
+            _("Line %(line)d has a NUL character. Remove it, or save the file as UTF-8 text.")
+            % {"line": text.count("\n", 0, text.index("\0")) + 1}
+        )
     if len(text) > MAX_LENGTH:
         raise Unreadable(
             _("It has more than %(limit)s characters. Split it into several files.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
@@ -75,8 +76,18 @@ def delete_note(note: Note) -> None:
 @transaction.atomic
 def set_published(note: Note, published: bool) -> None:
     note.audience = EVERYONE if published else str(note.owner_id)
-    note.save(update_fields=["audience"])
+    if published:
+        note.taken_down_by = ""
+    note.save(update_fields=["audience", "taken_down_by"])
     indexing.follow_audience(note)
+
+
+def take_down(note: Note, *, actor: User) -> None:
+    """Make a published note private again. Its owner keeps it, and is told who did this."""
+    if not actor.is_staff:
+        raise PermissionDenied
+    note.taken_down_by = actor.get_username()
+    set_published(note, False)
 
 
 def add_files(user: User, files: Iterable["UploadedFile[bytes]"], topic: str) -> list[str]:
