@@ -68,6 +68,22 @@ def test_a_long_answer_is_grouped_as_it_grows_and_ends_as_a_refresh_draws_it(vis
     assert pieces.evaluate_all(html) == streamed
 
 
+def test_the_reader_keeps_their_place_when_a_long_block_ends(visit, owner):
+    stage = Stage(owner).begin("A paragraph.\n\n" * 25)
+    page = visit(owner, stage.path)
+    code = "".join(tokens("code", 5000))
+    for at in range(0, len(code), 4000):
+        chat.expect_seq(page, stage.say(code[at : at + 4000]))
+    expect(page.locator(".outcome")).to_be_in_viewport()
+    scroll_up(page)
+    expect(button(page, "Jump to the latest")).to_be_visible()
+    top = page.evaluate(TOP)
+    chat.expect_seq(page, stage.finish())
+    expect(page.locator(".code")).to_have_count(1)
+    assert page.evaluate(TOP) == top
+    expect(button(page, "Jump to the latest")).to_be_visible()
+
+
 def test_earlier_turns_load_on_demand_and_the_page_stays_bounded(visit, owner):
     stage = long_conversation(owner, 110)
     page = visit(owner, stage.path)

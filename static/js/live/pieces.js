@@ -1,6 +1,8 @@
-// The pieces of a message, kept so that no frame's cost grows with the length of the answer.
+// The pieces of a message, kept so that no task's cost grows with the length of the answer.
 
-const GROUP = 20; // later pieces go into groups of this many, which are skipped while out of view
+const LOOSE = 20; // later pieces go into groups, which the browser skips while they are out of view
+const GROUP = 8;
+const FEW = 5; // more than this are replaced only when a long block ends
 
 const known = new WeakMap();
 
@@ -9,35 +11,41 @@ export function piecesOf(prose) {
   return known.get(prose);
 }
 
-/** Replaces the pieces from `position` on. It yields after each, since there may be hundreds. */
+/** Replaces the pieces from `position` on. It takes steps, but the reader sees one change. */
 export function* replacePieces(prose, position, html) {
-  const pieces = piecesOf(prose);
-  const old = pieces.splice(position);
-  if (old.length && html[0]?.startsWith('<div class="slice cut"')) keepHeight(prose, old[0], html.length);
-  for (const [index, piece] of html.entries()) {
-    // Each takes the place of its share of the old ones, so the text stays where it is meanwhile.
-    const share = old.splice(0, Math.ceil(old.length / (html.length - index)));
-    pieces.push(share.length ? insertBefore(share[0], piece) : append(prose, piece));
-    share.forEach(remove);
+  const parsed = document.createElement("div");
+  for (const piece of html) {
+    parsed.insertAdjacentHTML("beforeend", piece);
     yield;
   }
+  const fresh = [...parsed.children];
+  const old = piecesOf(prose).splice(position, Infinity, ...fresh);
+  if (old.length && fresh[0]?.matches(".slice.cut")) keepHeight(prose, old[0], fresh.length);
+  if (old.length > FEW) return yield* replaceLongBlock(prose, old, fresh);
   old.forEach(remove);
+  for (const piece of fresh) withRoom(prose).append(piece);
 }
 
-function insertBefore(next, html) {
-  next.insertAdjacentHTML("beforebegin", html);
-  return next.previousElementSibling;
-}
-
-function append(prose, html) {
-  const holder = withRoom(prose);
-  holder.insertAdjacentHTML("beforeend", html);
-  return holder.lastElementChild;
+/** A group out of view keeps the height that it had, so none that changes here may stay. */
+function* replaceLongBlock(prose, old, fresh) {
+  const first = old[0].parentNode;
+  const spent = new Set();
+  for (const piece of old) {
+    if (piece.parentNode === first || piece.parentNode === prose) piece.remove();
+    else spent.add(piece.parentNode);
+  }
+  if (first !== prose) first.replaceWith(...first.children);
+  for (const group of spent) group.className = "spent"; // hiding is cheap, and removing is not
+  prose.append(...fresh);
+  for (const group of spent) {
+    yield;
+    group.remove();
+  }
 }
 
 function withRoom(prose) {
   const holder = prose.lastElementChild?.matches(".group") ? prose.lastElementChild : prose;
-  if (holder.childElementCount < GROUP) return holder;
+  if (holder.childElementCount < (holder === prose ? LOOSE : GROUP)) return holder;
   const group = document.createElement("div");
   group.className = "group";
   return prose.appendChild(group);
