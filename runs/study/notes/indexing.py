@@ -62,8 +62,10 @@ def _can_keep_passages(before: Note | None, note: Note) -> bool:
 
 
 def _remove(note: Note, passage_ids: list[int]) -> None:
-    postings = Posting.objects.filter(passage__in=passage_ids).order_by("pk")
-    for batch in _batches(list(postings.values_list("pk", flat=True)), POSTINGS_PER_STEP):
+    posting_ids: list[int] = []
+    for batch in _batches(passage_ids, PASSAGES_PER_STEP):
+        posting_ids += Posting.objects.filter(passage__in=batch).values_list("pk", flat=True)
+    for batch in _batches(sorted(posting_ids), POSTINGS_PER_STEP):  # in the order of their writing
         with _step(note):
             Posting.objects.filter(pk__in=batch).delete()
     for batch in _batches(passage_ids, PASSAGES_PER_STEP):
