@@ -3,8 +3,10 @@ import runpy
 from textwrap import dedent
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import connection
+from django.db.models.signals import post_migrate
 from django.utils import translation
 from hypothesis import settings as hypothesis_settings
 from pydantic_ai import Agent
@@ -12,6 +14,7 @@ from pydantic_ai import Agent
 from config.process import services
 from runs import roles
 from runs.agents import admit, agents
+from runs.study.notes.samples import add_samples
 from runs.worker.local import work_locally
 from runs.worker.providers import configured_model
 from tests.support.processes import Server
@@ -75,6 +78,18 @@ def django_db_modify_db_settings(postgres):
 def django_db_keepdb():
     """It goes with its folder. Dropping it would have to wait for the server's threads."""
     return True
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    """Emptying the database after a test would put these back, at more cost than most tests."""
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(dispatch_uid="sample notes", sender=apps.get_app_config("study"))
+
+
+@pytest.fixture
+def sample_notes(db):
+    add_samples()
 
 
 @pytest.fixture

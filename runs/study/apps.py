@@ -14,4 +14,4 @@ class StudyConfig(AppConfig):
     name = "runs.study"
 
     def ready(self) -> None:
-        post_migrate.connect(_add_samples, sender=self)
+        post_migrate.connect(_add_samples, sender=self, dispatch_uid="sample notes")

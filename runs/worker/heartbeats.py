@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from runs.chores import every
+from runs.log.transactions import writing
 from runs.models import Heartbeat
 from runs.threads import ConnectedThread
 
@@ -34,8 +35,9 @@ async def beating(worker: UUID, shared: dict[str, str] | None = None) -> AsyncIt
 
 def beat(worker: UUID, shared: dict[str, str]) -> None:
     until = Now() + timedelta(seconds=settings.COUNTERSIGN_TAKEOVER_SECONDS)
-    if not Heartbeat.objects.filter(worker=worker).update(alive_until=until):
-        Heartbeat.objects.create(worker=worker, alive_until=until, shared=shared)
+    with writing():
+        if not Heartbeat.objects.filter(worker=worker).update(alive_until=until):
+            Heartbeat.objects.create(worker=worker, alive_until=until, shared=shared)
 
 
 def living() -> QuerySet[Heartbeat]:

@@ -12,7 +12,7 @@ from tests.support.study import SSE_QUESTION, answer_on, remove_pauses, write_no
 
 
 @pytest.fixture
-def page(visit, owner, monkeypatch):
+def page(visit, owner, monkeypatch, sample_notes):
     remove_pauses(monkeypatch)
     return visit(owner, "/")
 
