@@ -358,7 +358,8 @@ def approval_required(state: RunState, data: e.ApprovalRequired, event: Event) -
     )
     changed = _add(state, approval)
     tool.status = "awaiting_approval"
-    tool.arguments = data.plan.arguments
+    if tool.arguments != data.plan.arguments:  # edited, so its summary tells of the old ones
+        tool.arguments, tool.summary = data.plan.arguments, data.plan.preview.action
     return [*changed, tool]
 
 

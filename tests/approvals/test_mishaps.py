@@ -11,12 +11,13 @@ from pydantic_ai import Agent, ToolFailed
 from runs import plans
 from runs.actions import cancel_run, undo_call
 from runs.agents import setup
+from runs.log.parts import ToolPart
 from runs.models import Run
 from runs.refusals import Invalid
 from runs.tools import OutcomeUnknown, policy
 from tests.approvals.outcomes import answer, next_approval, refusal_of, statuses
 from tests.support.provider import calls
-from tests.support.runs import decide, start, tools, wait_for
+from tests.support.runs import decide, start, state_of, tools, wait_for
 
 
 def test_an_edit_that_breaks_the_preview_is_refused_and_the_plan_stands(desk, owner):
@@ -65,12 +66,16 @@ def test_an_edit_is_previewed_in_the_requesters_language(desk, owner):
 
 
 def test_an_edited_call_is_summed_up_by_the_arguments_that_ran(desk, owner):
+    meanwhile = []
+
     @desk.agent.tool_plain(metadata=policy(summary=lambda to: f"Letter to {to}"))
-    def write(to: str) -> None: ...
+    def write(to: str) -> None:
+        meanwhile.extend(tool.summary for tool in state_of(run).all(ToolPart))
 
     run, approval = desk.request(owner, "write", to="sales")
     decide(approval, owner, "edit", arguments={"to": "support"})
     assert [call.summary for call in wait_for(run, "completed").effects] == ["Letter to support"]
+    assert meanwhile == ["Write"]  # the signed plan's action
 
 
 def test_an_edit_is_refused_while_the_agent_cannot_be_set_up(desk, use_agent, owner):
