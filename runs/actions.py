@@ -12,8 +12,8 @@ from django.utils.translation import gettext as _
 
 from runs import access
 from runs.agents import get_agent
-from runs.log import events
-from runs.log.append import Log, locked, new_log
+from runs.log import events, store
+from runs.log.append import Log, locked, log_of
 from runs.log.parts import QuestionPart, ToolPart
 from runs.log.storable import storable_text
 from runs.log.transactions import writing
@@ -69,7 +69,7 @@ def start_run(
             idempotency_key=idempotency_key,
             regenerates=regenerates,
         )
-        with new_log(run) as log:
+        with log_of(run) as log:
             queued = events.RunQueued(
                 conversation_id=str(conversation.id),
                 agent=agent,
@@ -224,16 +224,16 @@ def _advance_conversation(
         conversation = known.exclude(client_id="").first()  # lets SQLite use the partial index
     if conversation is None:
         title = Truncator(" ".join(prompt[:500].split())).chars(80)
-        return Conversation.objects.create(
-            user=user, agent=agent, title=title, client_id=client_id, run_count=1
-        )
+        new = Conversation(user=user, agent=agent, title=title, client_id=client_id, run_count=1)
+        store.insert(new)
+        return new
     if conversation.agent != agent:
         message = _("This conversation is with the agent “%(agent)s”.")
         raise Invalid("other_agent", message % {"agent": conversation.agent})
     conversation.run_count += 1
     conversation.archived = False
     conversation.updated_at = timezone.now()
-    conversation.save(update_fields=["run_count", "archived", "updated_at"])
+    store.update(conversation, ["run_count", "archived", "updated_at"])
     return conversation
 
 

@@ -70,11 +70,11 @@ class Log:
         for tool in self._changed_tools.values():
             ToolCall.objects.filter(id=tool.id).update(status=tool.status)
         columns = store.columns_of(run).items()
-        if changes := {name: value for name, value in columns if value != self._as_stored[name]}:
+        if changed := [name for name, value in columns if value != self._as_stored[name]]:
             if run._state.adding:
-                store.insert_run(run)
+                store.insert(run)
             else:
-                store.update_run(run, changes)
+                store.update(run, changed)
             publish([Push.of(run, self.events)])
         states.keep([self.state])
 
@@ -82,16 +82,18 @@ class Log:
 @contextmanager
 def locked(run_id: UUID | str) -> Iterator[Log]:
     """A transaction that holds the run's lock. Lock a user or conversation before it, not after."""
-    with writing():
-        (run,) = _lock(as_uuid(run_id))
-        log = Log(run)
+    with writing(), log_of(lock_run(run_id)) as log:
         yield log
-        log._store()
+
+
+def lock_run(run_id: UUID | str) -> Run:
+    (run,) = _lock(as_uuid(run_id))
+    return run
 
 
 @contextmanager
-def new_log(run: Run) -> Iterator[Log]:
-    """The same for a run that is not saved yet, inside the caller's transaction."""
+def log_of(run: Run) -> Iterator[Log]:
+    """For a run that the caller's transaction has locked, or that is not saved yet."""
     log = Log(run)
     yield log
     log._store()

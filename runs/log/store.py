@@ -4,19 +4,19 @@ Each is one statement, because the driver gives up the GIL for each and may wait
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db.models import Model
 
 from runs.log.events import Event
-from runs.models import Run
+from runs.models import Conversation, Run
 
 ROWS_PER_STATEMENT = 2000  # SQLite takes 32,766 parameters
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
-_FIELDS = {field.attname: field for field in Run._meta.concrete_fields}
 
 
 class Position(NamedTuple):
@@ -39,20 +39,21 @@ def insert_events(events: Sequence[Event]) -> None:
         _execute(f"INSERT INTO runs_event ({columns}) VALUES {rows}", values)
 
 
-def columns_of(run: Run) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in _FIELDS}
+def columns_of(row: Run | Conversation) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in _fields(type(row))}
 
 
-def insert_run(run: Run) -> None:
-    columns = columns_of(run)
-    sql = f"INSERT INTO runs_run ({', '.join(columns)}) VALUES ({_marks(columns)})"
-    _execute(sql, _adapted(columns))
-    run._state.adding, run._state.db = False, DEFAULT_DB_ALIAS
+def insert(row: Run | Conversation) -> None:
+    columns = _fields(type(row))
+    sql = f"INSERT INTO {row._meta.db_table} ({', '.join(columns)}) VALUES ({_marks(columns)})"
+    _execute(sql, _adapted(row, columns))
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
-def update_run(run: Run, changes: Mapping[str, Any]) -> None:
-    settings = ", ".join(f"{name} = %s" for name in changes)
-    _execute(f"UPDATE runs_run SET {settings} WHERE id = %s", [*_adapted(changes), run.id.hex])
+def update(row: Run | Conversation, columns: Sequence[str]) -> None:
+    settings = ", ".join(f"{name} = %s" for name in columns)
+    sql = f"UPDATE {row._meta.db_table} SET {settings} WHERE id = %s"
+    _execute(sql, _adapted(row, [*columns, "id"]))
 
 
 def lock_positions(run_ids: Iterable[str]) -> list[Position]:
@@ -79,9 +80,14 @@ def _marks(values: Iterable[object]) -> str:
     return ", ".join("%s" for _ in values)
 
 
-def _adapted(columns: Mapping[str, Any]) -> list[Any]:
-    database = connections[DEFAULT_DB_ALIAS]
-    return [_FIELDS[name].get_db_prep_save(value, database) for name, value in columns.items()]
+@cache
+def _fields(model: type[Model]) -> dict[str, Any]:
+    return {field.attname: field for field in model._meta.concrete_fields}
+
+
+def _adapted(row: Model, columns: Iterable[str]) -> list[Any]:
+    database, fields = connections[DEFAULT_DB_ALIAS], _fields(type(row))
+    return [fields[name].get_db_prep_save(getattr(row, name), database) for name in columns]
 
 
 def _execute(sql: str, values: Sequence[Any]) -> None:

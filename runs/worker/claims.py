@@ -9,7 +9,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from runs.log import events
-from runs.log.append import Log, locked
+from runs.log.append import Log, lock_run, log_of
 from runs.log.parts import ToolPart
 from runs.log.transactions import writing
 from runs.models import Run, Status
@@ -46,8 +46,8 @@ def take(run_id: str, worker: UUID) -> Claim | None:
     """Take a run that has work and no living owner. Raising the epoch fences off the last one."""
     with writing():
         lock_conversation(run_id)
-        with locked(run_id) as log, translation.override(log.run.language):
-            run = log.run
+        run = lock_run(run_id)
+        with log_of(run) as log, translation.override(run.language):
             if not _is_free(run, worker):
                 return None
             crashed = run.worker is not None

@@ -18,7 +18,7 @@ from approvals.hashing import hash_plan
 from approvals.models import Approval, Decision
 from runs.audit import urls
 from runs.log import events as e
-from runs.log.append import locked, new_log
+from runs.log.append import locked, log_of
 from runs.models import Conversation, Event, Run, ToolCall
 
 USAGE = e.Usage(input_tokens=100, output_tokens=20, cost=0.25)
@@ -45,7 +45,7 @@ def running(user, prompt="Refund order 7", agent="refunds", at=None):
         prompt=prompt,
         created_at=at,
     )
-    with transaction.atomic(), new_log(run) as log:
+    with transaction.atomic(), log_of(run) as log:
         queued = e.RunQueued(conversation_id=str(conversation.id), agent=agent, prompt=prompt)
         log.append(queued, actor=user)
         log.append(e.RunStarted())

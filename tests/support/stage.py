@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from runs.log import events as e
-from runs.log.append import locked, new_log
+from runs.log.append import locked, log_of
 from runs.models import Conversation, Run
 
 
@@ -27,7 +27,7 @@ class Stage:
         self.id = str(self.run.id)
         self.path = self.conversation.get_absolute_url()
         queued = e.RunQueued(conversation_id=str(self.conversation.id), agent="test", prompt=prompt)
-        with transaction.atomic(), new_log(self.run) as log:
+        with transaction.atomic(), log_of(self.run) as log:
             self.conversation.save()
             log.append(queued)
         self.seq = 1
