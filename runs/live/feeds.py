@@ -11,7 +11,9 @@ from django.utils import translation
 from runs.live.follow import following
 from runs.live.frames import Frame, Framer
 from runs.live.partials import Audience
+from runs.log.fold import fold
 from runs.log.parts import RunState
+from runs.log.push import Push
 from runs.log.read import read_state
 from runs.models import Run
 from runs.prepared import Prepared
@@ -31,13 +33,13 @@ class Key(NamedTuple):
 
 
 class Feed:
-    def __init__(self, key: Key) -> None:
+    def __init__(self, key: Key, heard: Push | None) -> None:
         self.key = key
         self.tabs: set[asyncio.Event] = set()
         self.is_broken = False
         self._framer: Framer | None = None
         self._recent: dict[int, Frame] = {}  # by the cursor that each applies to
-        self._task = asyncio.create_task(self._follow(), context=contextvars.Context())
+        self._task = asyncio.create_task(self._follow(heard), context=contextvars.Context())
 
     @property
     def at_rest(self) -> bool:
@@ -55,11 +57,14 @@ class Feed:
             self._task.cancel()
             del _feeds[self.key]
 
-    async def _follow(self) -> None:
+    async def _follow(self, heard: Push | None) -> None:
         translation.activate(self.key.language)
         try:
             with following(self.key.run_id, 0) as follower:
-                state, number = await readers.run(_read, self.key.run_id)
+                if heard and heard.number and len(heard.events) == heard.last_seq:  # the whole log
+                    state, number = fold(heard.run_id, heard.events), heard.number
+                else:
+                    state, number = await readers.run(_read, self.key.run_id)
                 follower.start_at(state.last_seq)
                 self._framer = framer = Framer(state, number, self.key.audience)
                 self._wake_tabs()
@@ -82,11 +87,13 @@ class Feed:
 _feeds: dict[Key, Feed] = {}
 
 
-def join(run_id: str, language: str, audience: Audience, tab: asyncio.Event) -> Feed:
+def join(
+    run_id: str, language: str, audience: Audience, tab: asyncio.Event, heard: Push | None
+) -> Feed:
     """The run's feed, which sets `tab` whenever it has news, until the tab leaves it."""
     key = Key(asyncio.get_running_loop(), run_id, language, audience)
     if key not in _feeds:
-        _feeds[key] = Feed(key)
+        _feeds[key] = Feed(key, heard)
     _feeds[key].tabs.add(tab)
     tab.set()
     return _feeds[key]

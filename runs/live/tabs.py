@@ -55,13 +55,13 @@ class TabSocket(Socket):
 
     def _hear_of_run(self, push: Push) -> None:
         if push.last_seq > self._cursors.get(push.run_id, 0):
-            self._follow(push.run_id, push.last_seq)
+            self._follow(push.run_id, push.last_seq, push)
 
-    def _follow(self, run_id: str, last_seq: int) -> None:
+    def _follow(self, run_id: str, last_seq: int, heard: Push | None = None) -> None:
         self._known[run_id] = max(last_seq, self._known.get(run_id, 0))
         if run_id not in self._feeds:
             audience = self.interest.audience
-            self._feeds[run_id] = feeds.join(run_id, self.language, audience, self._news)
+            self._feeds[run_id] = feeds.join(run_id, self.language, audience, self._news, heard)
 
     def _hear_of_activity(self, push: Push) -> None:
         if self._statuses.pop(push.run_id, None) != push.status:

@@ -23,6 +23,7 @@ class Push:
     last_seq: int
     due: bool = False
     events: Sequence[Event] = ()
+    number: int | None = None  # the run's place in its conversation, where the writer had it
 
     @classmethod
     def of(cls, run: Run, events: Sequence[Event] = ()) -> "Push":
@@ -34,6 +35,7 @@ class Push:
             run.last_seq,
             run.due,
             events,
+            run.number,
         )
 
 

@@ -11,25 +11,29 @@ from runs.log import events
 from runs.log.append import locked
 from runs.log.parts import QuestionPart
 from runs.models import Run, ToolCall
+from runs.prepared import Prepared
 from runs.toolbox import declared_tools
 from runs.worker import heartbeats, ledger
 from runs.worker.dispatch import BEHIND_ANOTHER, wake
 
 BATCH = 1000
 
+_ids = Run.objects.values_list("id")
+_living = heartbeats.living().values("worker")
+_held = Prepared(lambda worker: _ids.filter(worker=worker))
+_orphaned = Prepared(lambda: _ids.filter(worker__isnull=False).exclude(worker__in=_living)[:BATCH])
+_due = Prepared(
+    lambda: _ids.filter(~BEHIND_ANOTHER, due=True, worker=None).order_by("created_at")[:BATCH]
+)
+
 
 def ownerless_runs() -> list[str]:
     """Those whose worker has died, then those that are due, oldest first."""
-    living = heartbeats.living().values("worker")
-    orphaned = Run.objects.filter(worker__isnull=False).exclude(worker__in=living)
-    due = Run.objects.filter(due=True, worker=None).exclude(BEHIND_ANOTHER).order_by("created_at")
-    return [
-        str(key) for runs in (orphaned, due) for key in runs.values_list("id", flat=True)[:BATCH]
-    ]
+    return [str(key) for (key,) in _orphaned() + _due()]
 
 
 def runs_held_by(worker: UUID) -> set[str]:
-    return {str(key) for key in Run.objects.filter(worker=worker).values_list("id", flat=True)}
+    return {str(key) for (key,) in _held(worker)}
 
 
 @chore(seconds=1)
@@ -47,7 +51,7 @@ def expire_questions() -> None:
 def bury_timed_out_tools() -> None:
     """A timed-out tool ends with its worker. From then on a person may settle it."""
     calls = ToolCall.objects.filter(status="unknown", worker__isnull=False)
-    for call in calls.exclude(worker__in=heartbeats.living().values("worker")):
+    for call in calls.exclude(worker__in=_living):
         with locked(call.run_id) as log:
             if ledger.part_of(log, call).alive:
                 ledger.mark_unknown(log, call, "timeout")
