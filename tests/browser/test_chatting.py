@@ -121,13 +121,20 @@ def test_enter_that_confirms_an_input_method_does_not_send(visit, owner):
     expect(chat.box(page)).to_have_value("")
 
 
-def test_enter_before_the_page_has_loaded_sends_once_it_has(visit, owner):
+@pytest.mark.parametrize("by", ["Enter", "suggestion"])
+def test_a_message_sent_before_the_page_has_loaded_goes_once_it_has(visit, owner, use_agent, by):
+    helper = Agent(name="early")
+    setup(helper, suggestions=["Early."])
+    use_agent(helper)
     page = visit(owner, None)
     held = []
     page.route("**/chat/composer*.js", lambda route: held.append(route))
-    page.goto(HOME, wait_until="commit")
-    chat.send(page, "Early.")
-    chat.box(page).press("Enter")
+    page.goto("/?agent=early", wait_until="commit")
+    if by == "Enter":
+        chat.send(page, "Early.")
+        chat.box(page).press("Enter")
+    else:
+        button(page, "Early.").click()
     chat.eventually(page, lambda: held)
     page.unroute_all()
     expect_status(page, "completed")

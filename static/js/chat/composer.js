@@ -1,4 +1,4 @@
-// The message box, its Stop button and the suggestions.
+// The message box and its Stop button.
 
 import { isActive, statusOf } from "../live/turns.js";
 
@@ -47,15 +47,6 @@ export function setUpComposer(turns, { onSend }) {
 
   turns.list.addEventListener("run:changed", showState);
   turns.list.addEventListener("htmx:load", ({ target }) => offerAnswerField(target));
-  document.addEventListener("click", ({ target }) => {
-    const suggestion = target.closest("[data-suggestion]")?.dataset.suggestion;
-    if (!suggestion) return;
-    // A draft is never overwritten.
-    const draft = prompt.value.trim();
-    prompt.value = draft ? `${draft}\n${suggestion}` : suggestion;
-    if (draft) prompt.focus();
-    else form.requestSubmit();
-  });
 
   showState();
   if (hasKeyboard) prompt.focus();
