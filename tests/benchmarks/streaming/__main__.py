@@ -17,7 +17,9 @@ from tests.benchmarks.streaming.tokens import SHAPES
 async def bench(name, target, runs, options):
     async with meters.session(target) as http:
         clients = await load.warm_clients(CLIENTS[name], http, target, runs)
-        return await load.measure(target, clients, options.tokens, options.rate, options.shape)
+        return await load.measure(
+            target, clients, options.tokens, options.rate, options.shape, options.starts
+        )
 
 
 def main():
@@ -26,6 +28,7 @@ def main():
     parser.add_argument("--runs", type=int, nargs="+", default=[100], help="at once")
     parser.add_argument("--tokens", type=int, default=500, help="at most 20,000")
     parser.add_argument("--rate", type=int, default=50, help="tokens a second in each run")
+    parser.add_argument("--starts", type=int, default=load.STARTS_PER_SECOND, help="a second")
     parser.add_argument("--shape", choices=SHAPES, default="prose")
     parser.add_argument("--workers", type=int, default=0, help="use PostgreSQL and Redis")
     options = parser.parse_args()

@@ -15,14 +15,14 @@ WARM_UP_RUNS = 4
 SECONDS_PER_RUN = 240
 
 
-async def drive(clients, prompt):
+async def drive(clients, prompt, starts=STARTS_PER_SECOND):
     """A run that fails or times out keeps what it had received."""
     tallies, errors, scatter = [Tally() for _ in clients], Counter(), random.Random(0)
 
     async def one(client, tally):
         try:
             async with asyncio.timeout(SECONDS_PER_RUN):
-                await asyncio.sleep(scatter.uniform(0, (len(clients) - 1) / STARTS_PER_SECOND))
+                await asyncio.sleep(scatter.uniform(0, (len(clients) - 1) / starts))
                 await client.run(prompt, tally)
         except Exception as error:
             errors[repr(error)[:200]] += 1
@@ -42,7 +42,7 @@ async def warm_clients(kind, http, target, number):
     return clients[:number]
 
 
-async def measure(target, clients, tokens=500, rate=50, shape="prose"):
+async def measure(target, clients, tokens=500, rate=50, shape="prose", starts=STARTS_PER_SECOND):
     peak_rss = meters.rss_mb(target)
     CountingSocket.received = 0
     before = {role: meters.cpu_seconds(pid) for role, pid in target.pids.items()}
@@ -52,7 +52,8 @@ async def measure(target, clients, tokens=500, rate=50, shape="prose"):
         meters.machine_busy_seconds(),
     )
 
-    load = asyncio.create_task(drive(clients, f"tokens={tokens} rate={rate} shape={shape}"))
+    prompt = f"tokens={tokens} rate={rate} shape={shape}"
+    load = asyncio.create_task(drive(clients, prompt, starts))
     while not load.done():
         await asyncio.wait([load], timeout=1)
         peak_rss = max(peak_rss, await asyncio.to_thread(meters.rss_mb, target))
