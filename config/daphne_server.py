@@ -16,6 +16,7 @@ from django.core.exceptions import ImproperlyConfigured
 from twisted.internet import reactor
 
 BACKLOG = 2048
+PING_SECONDS = 40  # nginx, by default, closes a connection that has been silent for 60
 
 
 class BoundedRequest(WebRequest):  # type: ignore[misc]
@@ -35,7 +36,10 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
     def process(self) -> Any:
         if self.received:  # a chunked body came without one
             self.requestHeaders.setRawHeaders(b"content-length", [str(self.received)])
-        return super().process()
+        result = super().process()
+        if self.transport is None:  # it has become a WebSocket, which keeps the channel alive
+            self.channel.requests.clear()
+        return result
 
     def handle_exception(self, exception: Exception) -> None:
         # Daphne would try to start a second response, and that error ends its clean-up for good.
@@ -55,7 +59,12 @@ class WebServer(Server):  # type: ignore[misc]
         main: Callable[[], Coroutine[Any, Any, None]],
     ) -> None:
         super().__init__(
-            application, ["adopted"], signal_handlers=False, ready_callable=self._start, verbosity=0
+            application,
+            ["adopted"],
+            signal_handlers=False,
+            ready_callable=self._start,
+            verbosity=0,
+            ping_interval=PING_SECONDS,
         )
         self.endpoints: list[str] = []
         self._listener = listener
@@ -90,6 +99,8 @@ class WebServer(Server):  # type: ignore[misc]
         await super().handle_reply(protocol, message)
         if message.get("more_body"):
             await self._drained(protocol)
+        elif message["type"] == "websocket.accept":
+            _forget_handshake(protocol)
 
     async def _drained(self, protocol: Any) -> None:
         """Returns once the client has taken what was sent, or has gone."""
@@ -108,6 +119,13 @@ class WebServer(Server):  # type: ignore[misc]
             if "application_instance" in details
         }
         return super().kill_all_applications()
+
+
+def _forget_handshake(protocol: Any) -> None:
+    """An open socket would keep four copies of its headers. Its scope loses them too."""
+    protocol.clean_headers.clear()
+    protocol.http_headers.clear()
+    protocol.http_request_data = protocol.http_response_data = None
 
 
 def listen(host: str, port: int) -> socket.socket:

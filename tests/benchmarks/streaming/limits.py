@@ -38,8 +38,8 @@ async def idle_sockets(http, target):
     listening = [asyncio.create_task(answer_pings(socket)) for socket in sockets]
     await asyncio.sleep(12)
     before = meters.cpu_seconds(target.pids["web"])
-    await asyncio.sleep(60)
-    percent = (meters.cpu_seconds(target.pids["web"]) - before) / 60 * 100
+    await asyncio.sleep(80)  # two rounds of pings
+    percent = (meters.cpu_seconds(target.pids["web"]) - before) / 80 * 100
     still_open = sum(not task.done() for task in listening)
     return {
         "open": still_open,
