@@ -50,6 +50,9 @@ _SLICEABLE = re.compile(r'<ul>|<ol(?: start="(\d+)")?>|<table>.{1,4000}?<tbody>'
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _CHECKBOX = re.compile(r'<input type="checkbox"( checked="")? disabled="" />')
 _CODE = re.compile(r'<pre><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>')
+# A slice of code neither begins nor ends with an empty line, or inside a coloured span.
+_ON_A_LINE = r"(?:[^<\n]++|<span[^>]*>[^<]*</span>)"
+_SIXTY_LINES = re.compile(rf"^(?=.)(?:{_ON_A_LINE}*+\n){{59,}}?{_ON_A_LINE}++$", re.MULTILINE)
 
 
 def finished_pieces(source: str) -> list[str]:
@@ -166,8 +169,11 @@ def _growing_code(block: re.Match[str]) -> str:
 def _finished_code(block: re.Match[str]) -> str:
     language = block[1] or ""
     label = escape(_("Copy code"))
+    code = highlight(unescape(block[2]), language)
+    if len(code) > HUGE_BLOCK:
+        code = _SIXTY_LINES.sub(r'<span class="slice">\g<0></span>', code)
     return (
         f'<div class="code" data-language="{language}">'
         f'<button class="quiet small" data-copy="" aria-label="{label}"></button>'
-        f'<pre tabindex="0">\n{highlight(unescape(block[2]), language)}</pre></div>'
+        f'<pre tabindex="0">\n{code}</pre></div>'
     )

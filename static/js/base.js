@@ -26,7 +26,7 @@ async function copy(button) {
   const selector = button.dataset.copy;
   const source = selector ? document.querySelector(selector) : button.parentNode.querySelector("pre");
   source.classList.add("copying"); // innerText leaves out what the browser has not laid out
-  const text = source.value ?? source.innerText;
+  const text = source.value ?? (selector ? source.innerText : source.textContent);
   source.classList.remove("copying");
   if (navigator.clipboard) {
     await navigator.clipboard.writeText(text);

@@ -57,7 +57,7 @@ def test_a_long_answer_is_grouped_as_it_grows_and_ends_as_a_refresh_draws_it(vis
     chat.expect_link(page, "live")
     stage.say("".join(tokens("lists", 400)), "\n\n", "".join(tokens("table", 7000)))
     chat.expect_seq(page, stage)
-    assert page.locator(".group > *").count() > 2 * page.locator(".prose > *").count()
+    assert page.locator(".group > *").count() > 2 * page.locator(".prose > :not(.group)").count()
     chat.expect_seq(page, stage.finish())
     expect(page.locator(".outcome")).to_be_in_viewport()
     expect(page.locator("tr").last).to_be_in_viewport()
@@ -154,3 +154,18 @@ def test_a_phone_gets_a_drawer_and_nothing_wider_than_its_screen(visit, owner):
     expect(page.get_by_role("searchbox")).to_be_visible()
     page.keyboard.press("Escape")
     expect(page.get_by_role("searchbox")).to_be_hidden()
+
+
+def test_sliced_code_has_the_height_and_the_text_of_its_lines(visit, owner):
+    code = f"{'wide ' * 60}\n" + "a line of code\n\n" * 1100 + "the last\n"
+    stage = Stage(owner).begin(f"```\n{code}```").finish()
+    page = visit(owner, stage.path, permissions=["clipboard-read", "clipboard-write"])
+    block = page.locator(".code pre")
+    assert block.locator(".slice").count() > 30
+    page.get_by_label("Copy code").click()
+    assert page.evaluate("navigator.clipboard.readText()") == code
+    page.wait_for_function("(pre) => pre.scrollWidth > pre.clientWidth", arg=block.element_handle())
+    page.locator(".prose").evaluate("(prose) => prose.classList.add('copying')")
+    sliced = block.bounding_box()["height"]
+    block.evaluate("(pre) => { pre.textContent = pre.textContent }")
+    assert sliced == pytest.approx(block.bounding_box()["height"], abs=2)

@@ -1,3 +1,6 @@
+import re
+from html import unescape
+
 import pytest
 
 from runs.live.highlight import MAX_CHARACTERS
@@ -63,7 +66,7 @@ def test_code_is_highlighted_only_once_it_is_finished():
 
 
 def test_very_long_code_and_unknown_languages_stay_plain():
-    assert "<span" not in to_html("```python\n" + "import os\n" * MAX_CHARACTERS + "```")
+    assert "keyword" not in to_html("```python\n" + "import os\n" * MAX_CHARACTERS + "```")
     assert "a &lt; b" in to_html("```no-such-language\na < b\n```")
 
 
@@ -106,3 +109,15 @@ def test_a_huge_paragraph_is_sliced_between_sentences_and_outside_any_element():
     assert all(piece.count("<strong>") == piece.count("</strong>") for piece in pieces)
     assert all(piece.endswith(("end. </p></div>", "end.</p></div>")) for piece in pieces)
     assert "".join(pieces).count("Still bold</strong>") == 1000
+
+
+@pytest.mark.parametrize("language", ["python", "text"])
+def test_huge_code_is_sliced_between_lines_and_keeps_every_character(language):
+    code = 'def f():\n    """One <b>\n\n    two."""\n\n\n' * 450
+    (html,) = finished_pieces(f"```{language}\n{code}```")
+    slices = re.findall(r'<span class="slice">(.*?)</span>\n+(?=<span class="slice">)', html, re.S)
+    assert len(slices) > 20
+    for text in slices:
+        assert text == text.strip("\n")
+        assert text.count("<span") == text.count("</span>")
+    assert unescape(re.sub("<.*?>", "", html)) == f"\n{code}"

@@ -21,6 +21,11 @@ def _code():
         yield f'def step_{number}(value):\n    return value * {number} + len("text")  # why\n\n'
 
 
+def _coloured():
+    while True:
+        yield f"{''.join(islice(_code(), 280))}```\n\n"
+
+
 def _list():
     for number in count(1):
         marker = f"{number}. "
@@ -48,6 +53,7 @@ SHAPES = {
     "paragraph": _paragraph,
     "table": _table,
     "code": _code,
+    "coloured": _coloured,
     "list": _list,
     "lists": _lists,
     "chinese": _chinese,

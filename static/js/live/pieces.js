@@ -2,6 +2,7 @@
 
 const LOOSE = 20; // later pieces go into groups, which the browser skips while they are out of view
 const GROUP = 8;
+const ELEMENTS = 150; // fewer pieces fill a group if they are lists or tables
 const FEW = 5; // more than this are replaced only when a long block ends
 
 const known = new WeakMap();
@@ -45,7 +46,8 @@ function* replaceLongBlock(prose, old, fresh) {
 
 function withRoom(prose) {
   const holder = prose.lastElementChild?.matches(".group") ? prose.lastElementChild : prose;
-  if (holder.childElementCount < (holder === prose ? LOOSE : GROUP)) return holder;
+  const isLight = holder.getElementsByTagName("*").length < ELEMENTS;
+  if (isLight && holder.childElementCount < (holder === prose ? LOOSE : GROUP)) return holder;
   const group = document.createElement("div");
   group.className = "group";
   return prose.appendChild(group);
