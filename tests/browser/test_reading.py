@@ -57,7 +57,7 @@ def test_a_long_answer_is_grouped_as_it_grows_and_ends_as_a_refresh_draws_it(vis
     chat.expect_link(page, "live")
     stage.say("".join(tokens("lists", 400)), "\n\n", "".join(tokens("table", 7000)))
     chat.expect_seq(page, stage)
-    assert page.locator(".group > *").count() > 2 * page.locator(".prose > :not(.group)").count()
+    assert page.locator(".group tr").count() > 0.9 * page.locator("tr").count()
     chat.expect_seq(page, stage.finish())
     expect(page.locator(".outcome")).to_be_in_viewport()
     expect(page.locator("tr").last).to_be_in_viewport()
@@ -69,7 +69,7 @@ def test_a_long_answer_is_grouped_as_it_grows_and_ends_as_a_refresh_draws_it(vis
 
 
 def test_the_reader_keeps_their_place_when_a_long_block_ends(visit, owner):
-    stage = Stage(owner).begin("A paragraph.\n\n" * 25)
+    stage = Stage(owner).begin("A paragraph.\n\n" * 120)
     page = visit(owner, stage.path)
     code = "".join(tokens("code", 5000))
     for at in range(0, len(code), 4000):

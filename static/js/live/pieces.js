@@ -1,8 +1,7 @@
 // The pieces of a message, kept so that no task's cost grows with the length of the answer.
 
-const LOOSE = 20; // later pieces go into groups, which the browser skips while they are out of view
-const GROUP = 8;
-const ELEMENTS = 150; // fewer pieces fill a group if they are lists or tables
+// Characters of HTML. Later pieces go into groups, which the browser skips while they are out of view.
+const GROUP = 3000;
 const FEW = 5; // more than this are replaced only when a long block ends
 
 const known = new WeakMap();
@@ -46,8 +45,7 @@ function* replaceLongBlock(prose, old, fresh) {
 
 function withRoom(prose) {
   const holder = prose.lastElementChild?.matches(".group") ? prose.lastElementChild : prose;
-  const isLight = holder.getElementsByTagName("*").length < ELEMENTS;
-  if (isLight && holder.childElementCount < (holder === prose ? LOOSE : GROUP)) return holder;
+  if (holder.innerHTML.length < GROUP) return holder;
   const group = document.createElement("div");
   group.className = "group";
   return prose.appendChild(group);
