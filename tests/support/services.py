@@ -89,9 +89,9 @@ class Postgres(Service):
     stop_signal = signal.SIGQUIT  # like a crash: the next start recovers from the WAL
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
 
-    def __init__(self, port=None, *, fsync=False):
+    def __init__(self, port=None, *, as_deployed=False):
         super().__init__(port)
-        self.fsync = fsync
+        self.as_deployed = as_deployed
         if self.user:
             shutil.chown(self.folder, self.user)
         options = [
@@ -133,7 +133,9 @@ class Postgres(Service):
             "-N",
             "300",
             "-c",
-            f"fsync={self.fsync}",
+            f"fsync={self.as_deployed}",
+            "-c",  # statistics taken between two tests would tell the planner that all is empty
+            f"autovacuum={self.as_deployed}",
         ]
         return [program("postgres"), "-D", "data", *options]
 

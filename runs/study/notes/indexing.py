@@ -51,7 +51,8 @@ def save_indexed(note: Note) -> None:
 
 
 def follow_audience(note: Note) -> None:
-    Posting.objects.filter(passage__note=note).update(audience=note.audience)
+    # A filter across the relation would join the postings to themselves.
+    Posting.objects.filter(passage__in=note.passages.all()).update(audience=note.audience)
 
 
 def _can_keep_passages(before: Note | None, note: Note) -> bool:

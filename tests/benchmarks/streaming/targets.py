@@ -114,7 +114,7 @@ def _start_countersign(target, people, workers):
         "COUNTERSIGN_MODEL": "openai-chat:bench",
     }
     if workers:
-        target.env["DATABASE_URL"] = target.use("postgres", Postgres(fsync=True)).url()
+        target.env["DATABASE_URL"] = target.use("postgres", Postgres(as_deployed=True)).url()
         target.env["REDIS_URL"] = target.use("redis", Redis()).url
     manage = [sys.executable, str(ROOT / "manage.py")]
     target.launch("web", *manage, "serve", "--port", str(target.port), *["--no-worker"][:workers])
