@@ -8,14 +8,19 @@ import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import psycopg
 
+# Below the kernel's own range, or a connection could take a port while its server restarts.
+_ports = count(20_000 + os.getpid() % 100 * 120)
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in _ports:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def program(name):
