@@ -39,8 +39,8 @@ def insert_events(events: Sequence[Event]) -> None:
         _execute(f"INSERT INTO runs_event ({columns}) VALUES {rows}", values)
 
 
-def columns_of(row: Run | Conversation) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in _fields(type(row))}
+def columns_of(run: Run) -> dict[str, Any]:
+    return {name: getattr(run, name) for name in _fields(Run)}
 
 
 def insert(row: Run | Conversation) -> None:
