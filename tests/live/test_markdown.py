@@ -66,7 +66,8 @@ def test_code_is_highlighted_only_once_it_is_finished():
 
 
 def test_very_long_code_and_unknown_languages_stay_plain():
-    assert "keyword" not in to_html("```python\n" + "import os\n" * MAX_CHARACTERS + "```")
+    html = to_html("```python\n" + "import os\n" * MAX_CHARACTERS + "```")
+    assert "<span" not in html.replace('<span class="slice">', "")
     assert "a &lt; b" in to_html("```no-such-language\na < b\n```")
 
 
