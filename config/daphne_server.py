@@ -9,6 +9,7 @@ from typing import Any
 import config.reactor  # noqa: F401
 
 # isort: split
+from autobahn.websocket import protocol as autobahn_protocol
 from daphne.http_protocol import WebRequest
 from daphne.server import Server
 from django.conf import settings
@@ -17,6 +18,9 @@ from twisted.internet import reactor
 
 BACKLOG = 2048
 PING_SECONDS = 40  # nginx, by default, closes a connection that has been silent for 60
+
+# Autobahn lays out and colours its debug messages for each frame, although none is ever shown.
+vars(autobahn_protocol).update(pformat=type, hltype=type, hlval=type)
 
 
 class BoundedRequest(WebRequest):  # type: ignore[misc]
