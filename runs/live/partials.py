@@ -4,20 +4,23 @@ One drawing serves every tab, on the event loop, so these templates get no reque
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import get_language
 
 from runs.agents import agents
 from runs.live.blocks import GrowingText
 from runs.live.markdown import finished_pieces
 from runs.log.parts import DataPart, MessagePart, Part, RunState, SourcePart
+from runs.models import Status
 
 logger = logging.getLogger(__name__)
 
@@ -69,13 +72,21 @@ class Partials:
         return _region(f"sources-{self.state.id}", "sources", "completed", html)
 
     def status(self) -> SafeString:
-        parts = self.state.parts.values()
-        html = self._render(
-            "parts/status.html",
-            waits_for={part.type for part in parts if part.status in ("pending", "unknown")},
-            answers=[part.id for part in self.state.all(MessagePart) if part.text],
-        )
-        return _region(f"status-{self.state.id}", "status", self.state.status, html)
+        run = self.state
+        if run.at_rest:
+            answers = [part.id for part in run.all(MessagePart) if part.text]
+            html = self._render("parts/outcome.html", answers=answers)
+        else:
+            open_parts = (p for p in run.parts.values() if p.status in ("pending", "unknown"))
+            can_withdraw = self.audience is Audience.OWNER and run.status == Status.QUEUED
+            html = _activity(
+                language=get_language(),
+                status=run.status,
+                attempt=run.attempt,
+                waits_for=frozenset(part.type for part in open_parts),
+                withdrawable=run.id if can_withdraw else None,
+            )
+        return _region(f"status-{run.id}", "status", run.status, html)
 
     def _pieces(self, part: MessagePart) -> list[str]:
         if part.status != "streaming":
@@ -96,6 +107,12 @@ class Partials:
         context["interactive"] = self.audience is Audience.OWNER
         context["live"] = self.audience is not Audience.REPLAY
         return render_to_string(template, context)
+
+
+@lru_cache(maxsize=256)
+def _activity(**context: Hashable) -> SafeString:
+    """Every event redraws the status, and while a run is active that is seldom news."""
+    return render_to_string("parts/activity.html", context)
 
 
 def _region(element_id: str, kind: str, status: str, html: str) -> SafeString:
