@@ -15,13 +15,13 @@ from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase
 from servestatic.middleware import ServeStaticMiddleware
 
-from runs.threads import DatabaseThreads
+from runs.threads import BriefThreads
 
 
 class PageHandler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
-        self._threads = DatabaseThreads(8, "page")
+        self._threads = BriefThreads(8, "page")
         self._respond = ServeStaticMiddleware(self._run_view)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

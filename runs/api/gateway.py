@@ -20,7 +20,7 @@ from django.utils import translation
 from runs.api.errors import failure
 from runs.api.permits import watched
 from runs.api.responses import EventStream, Stream
-from runs.threads import DatabaseThreads
+from runs.threads import BriefThreads
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -28,7 +28,7 @@ Send = Callable[[Message], Awaitable[None]]
 
 KEEP_ALIVE_SECONDS = 10.0
 
-threads = DatabaseThreads(6, "api")
+threads = BriefThreads(6, "api")
 
 
 async def gateway(scope: Message, receive: Receive, send: Send) -> None:

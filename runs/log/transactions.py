@@ -6,6 +6,8 @@ from threading import RLock
 
 from django.db import connection, transaction
 
+from runs.threads import let_loop_go_on
+
 _sqlite_turn = RLock()
 
 
@@ -15,3 +17,5 @@ def writing() -> Iterator[None]:
     must_queue = connection.vendor == "sqlite" and not connection.in_atomic_block
     with _sqlite_turn if must_queue else nullcontext(), transaction.atomic():
         yield
+        if must_queue:
+            let_loop_go_on()

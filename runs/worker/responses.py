@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -52,6 +53,7 @@ class Response:
         self._claim = claim
         self._writer = writer
         self._run = run
+        self._shift = writer.window.join()
         self._message_id = str(uuid4())
         self._first_text = ""  # committed at once; the rest waits for the window
         self._silence = asyncio.timeout(settings.COUNTERSIGN_MODEL_TIMEOUT)
@@ -63,7 +65,8 @@ class Response:
         self._step: events.StepCompleted | None = None
 
     async def stream(self, node: ModelRequestNode[Any, Any]) -> None:
-        tap = Tap(self._add_text, self._writer.window.at_close, allowed=self._is_unobserved())
+        pace = partial(self._writer.window.at_close, self._shift)
+        tap = Tap(self._add_text, pace, allowed=self._is_unobserved())
         token = current_tap.set(tap)
         try:
             async with self._silence, node.stream(self._run.ctx) as stream:
@@ -152,7 +155,7 @@ class Response:
         if self._length > MAX_TEXT_CHARACTERS:
             raise Runaway
         if self._first_text:
-            self._writer.text(self._claim, self._message_id, text)
+            self._writer.text(self._claim, self._shift, self._message_id, text)
         else:
             self._first_text = text
 

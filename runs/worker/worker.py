@@ -19,6 +19,7 @@ from runs.models import Status
 from runs.threads import readers
 from runs.worker import claims, heartbeats, sweep
 from runs.worker.driver import Driver
+from runs.worker.intake import Intake
 from runs.worker.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class Worker:
         self.id = uuid4()
         self._writer = Writer()
         self._slots = asyncio.Semaphore(settings.COUNTERSIGN_WORKER_RUNS)
-        self._taking = asyncio.Lock()
+        self._intake = Intake()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._drivers: dict[str, Driver] = {}
         self._offered_again: set[str] = set()
@@ -85,8 +86,8 @@ class Worker:
             del self._tasks[run_id]
 
     async def _take_and_drive(self, run_id: str) -> None:
-        async with self._taking:  # one at a time, or a burst of starts would hold up all text
-            claim = await self._writer.thread.run(claims.take, run_id, self.id)
+        await self._intake.join_group()
+        claim = await self._writer.batches.run(claims.take, run_id, self.id)
         if claim is None:
             return
         driver = self._drivers[run_id] = Driver(claim, self._writer, self._outlive)

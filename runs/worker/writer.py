@@ -3,50 +3,60 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from runs.log import events
 from runs.log.append import Log, Text, append_texts, locked
 from runs.models import Status
 from runs.threads import ConnectedThread
+from runs.worker.batches import Batches
 from runs.worker.claims import Claim, Halted, Lost, holds
-from runs.worker.window import Window
+from runs.worker.window import Shift, Window
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 
+class _Queued(NamedTuple):
+    claim: Claim
+    shift: Shift
+    text: Text
+
+
 class Writer:
     def __init__(self) -> None:
         self.thread = ConnectedThread("writer")
+        self.batches = Batches(self.thread)
         self.window = Window(self._flush)
-        self._texts: dict[str, tuple[Claim, Text]] = {}
+        self._texts: dict[str, _Queued] = {}
 
-    def text(self, claim: Claim, message_id: str, text: str) -> None:
+    def text(self, claim: Claim, shift: Shift, message_id: str, text: str) -> None:
         """Queue storable text. It commits with all other runs' text when the window closes."""
         run_id = claim.run_id
         if queued := self._texts.get(run_id):
-            queued[1].text += text
+            queued.text.text += text
         else:
-            self._texts[run_id] = claim, Text(run_id, claim.run.epoch, message_id, text)
-            self.window.open()
+            delta = Text(run_id, claim.run.epoch, message_id, text)
+            self._texts[run_id] = _Queued(claim, shift, delta)
+            self.window.open(shift)
 
     async def write(self, claim: Claim, change: Callable[[Log], T], *, stopping: bool = False) -> T:
         """Apply `change` under the run's lock, after its queued text.
 
         Raises Lost past the fence, and Halted after Stop unless `stopping` allows that.
         """
-        writer, text = self._texts.pop(claim.run_id, (claim, None))
-        own_text = text if writer is claim else None
-        return await self.thread.run(_fenced, claim, change, own_text, stopping)
+        queued = self._texts.pop(claim.run_id, None)
+        own_text = queued.text if queued and queued.claim is claim else None
+        return await self.batches.run(_fenced, claim, change, own_text, stopping)
 
     def post(self, claim: Claim, change: Callable[[Log], None]) -> None:
         """Queue `change` from any thread, without waiting. It is dropped past the fence."""
         self.thread.submit(_fenced, claim, change, None, True).add_done_callback(_log_failure)
 
-    async def _flush(self) -> int:
-        batch, self._texts = list(self._texts.values()), {}
+    async def _flush(self, shift: Shift) -> int:
+        due = [run_id for run_id, queued in self._texts.items() if queued.shift is shift]
+        batch = [self._texts.pop(run_id) for run_id in due]
         if batch:
             await self.thread.run(_commit_texts, batch)
         return len(batch)
@@ -64,14 +74,14 @@ def _fenced(claim: Claim, change: Callable[[Log], T], text: Text | None, stoppin
         return change(log)
 
 
-def _commit_texts(batch: list[tuple[Claim, Text]]) -> None:
+def _commit_texts(batch: list[_Queued]) -> None:
     try:
-        if texts := [text for claim, text in batch if not claim.broken]:
+        if texts := [queued.text for queued in batch if not queued.claim.broken]:
             append_texts(texts)
     except Exception:
         logger.exception("Text could not be stored; its messages will be generated again")
-        for claim, _ in batch:
-            claim.broken = True  # or later text would follow a hole
+        for queued in batch:
+            queued.claim.broken = True  # or later text would follow a hole
 
 
 def _log_failure(future: Future[None]) -> None:
