@@ -11,7 +11,6 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from runs.accounts.actions import ROLE_GROUPS
-from runs.accounts.forms import AdminPasswordForm
 
 admin.site.site_header = admin.site.site_title = "Countersign"
 admin.site.unregister([User, Group])
@@ -24,7 +23,6 @@ class UserAdmin(auth.UserAdmin):  # type: ignore[type-arg]
         (_("Roles"), {"fields": ["is_active", "is_superuser", "groups"]}),
         (_("Dates"), {"fields": ["last_login", "date_joined"]}),
     ]
-    change_password_form = AdminPasswordForm
     readonly_fields = ["last_login", "date_joined"]
     filter_horizontal = []
     formfield_overrides = {ManyToManyField: {"widget": CheckboxSelectMultiple}}

@@ -2,9 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth import forms as auth
-from django.contrib.auth.models import User
 from django.core.cache import cache
-from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
 from runs.accounts.links import reset_link
@@ -48,30 +46,6 @@ class JoinForm(auth.UserCreationForm):  # type: ignore[type-arg]
             "username": _("It stands beside everything that you ask for or sign."),
             "email": _("Optional. For notifications and password resets."),
         }
-
-
-class RevokesTokens:
-    """Whoever knew the old password could have made a token, so none outlives that password."""
-
-    user: User
-
-    @transaction.atomic
-    def save(self, commit: bool = True) -> Any:
-        if self.user.has_usable_password():
-            self.user.tokens.all().delete()
-        return super().save(commit)  # type: ignore[misc]
-
-
-class SetPasswordForm(RevokesTokens, auth.SetPasswordForm):  # type: ignore[type-arg]
-    pass
-
-
-class ChangePasswordForm(RevokesTokens, auth.PasswordChangeForm):
-    pass
-
-
-class AdminPasswordForm(RevokesTokens, auth.AdminPasswordChangeForm):  # type: ignore[type-arg]
-    pass
 
 
 class ResetMailForm(auth.PasswordResetForm):

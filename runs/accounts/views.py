@@ -15,13 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from runs.accounts.actions import accept_invitation
-from runs.accounts.forms import (
-    ROLE_NAMES,
-    ChangePasswordForm,
-    JoinForm,
-    ResetMailForm,
-    SetPasswordForm,
-)
+from runs.accounts.forms import ROLE_NAMES, JoinForm, ResetMailForm
 from runs.accounts.guards import role_required
 from runs.accounts.links import find_invitation, has_admin
 from runs.roles import ADMIN
@@ -61,7 +55,6 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
 
 class ChangePassword(SuccessMessageMixin, auth.PasswordChangeView):  # type: ignore[type-arg]
     template_name = "accounts/password_change.html"
-    form_class = ChangePasswordForm
     success_url = reverse_lazy("home")
     success_message = _("Your password has been changed.")
 
@@ -80,7 +73,6 @@ class MailResetLink(auth.PasswordResetView):
 
 class SetPassword(auth.PasswordResetConfirmView):
     template_name = "accounts/password_set.html"
-    form_class = SetPasswordForm
     success_url = reverse_lazy("home")
     post_reset_login = True
     post_reset_login_backend = BACKEND

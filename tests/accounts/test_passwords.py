@@ -2,6 +2,7 @@ import io
 import re
 
 import pytest
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.core.management import CommandError, call_command
@@ -108,8 +109,8 @@ def test_changing_a_password_ends_other_sessions(client, member):
     assert elsewhere.get("/password/").status_code == 302
 
 
-@pytest.mark.parametrize("how", ["changed", "reset", "set by an admin"])
-def test_a_new_password_revokes_the_accounts_tokens(client, member, admin, how):
+@pytest.mark.parametrize("how", ["changed", "reset", "command", "disabled", "set by an admin"])
+def test_a_new_password_revokes_the_accounts_tokens(client, member, admin, how, monkeypatch):
     stolen, unrelated = create_token(member, "script"), create_token(admin, "script")
     phrase = "another long phrase"
     if how == "changed":
@@ -119,12 +120,29 @@ def test_a_new_password_revokes_the_accounts_tokens(client, member, admin, how):
         client.post("/password/", {"old_password": PASSWORD, **new})
     elif how == "reset":
         set_password(output("resetlink", "member"), phrase)
+    elif how == "command":
+        monkeypatch.setattr("getpass.getpass", lambda prompt: phrase)
+        output("changepassword", "member")
+    elif how == "disabled":
+        client.force_login(admin)
+        off = {"usable_password": "false", "unset-password": "1"}
+        client.post(f"/admin/auth/user/{member.id}/password/", off)
     else:
         client.force_login(admin)
         new = dict.fromkeys(["password1", "password2"], phrase)
         client.post(f"/admin/auth/user/{member.id}/password/", new)
     assert use_token(stolen) is None
     assert use_token(unrelated)
+
+
+def test_a_password_that_is_only_rehashed_keeps_the_tokens(member):
+    old = member.password = make_password(PASSWORD, hasher="pbkdf2_sha256")
+    member.save()
+    secret = create_token(member, "script")
+    assert member.check_password(PASSWORD)
+    member.refresh_from_db()
+    assert member.password != old
+    assert use_token(secret)
 
 
 def test_the_first_password_keeps_a_token_that_the_operator_made():
