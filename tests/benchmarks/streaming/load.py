@@ -12,7 +12,7 @@ from tests.benchmarks.streaming.tokens import Tally
 
 STARTS_PER_SECOND = 40  # at scattered moments, so that tokens do not arrive in lockstep
 WARM_UP_RUNS = 4
-SECONDS_PER_RUN = 240
+SECONDS_PER_RUN = 600  # 20,000 tokens take 400
 
 
 async def drive(clients, prompt, starts=STARTS_PER_SECOND):
