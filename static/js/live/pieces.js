@@ -22,8 +22,8 @@ export function* replacePieces(prose, position, html) {
   const old = piecesOf(prose).splice(position, Infinity, ...fresh);
   if (old.length && fresh[0]?.matches(".slice.cut")) keepHeight(prose, old[0], fresh.length);
   if (old.length > FEW) return yield* replaceLongBlock(prose, old, fresh);
-  old.forEach(remove);
   for (const piece of fresh) withRoom(prose).append(piece);
+  old.forEach(remove); // last, or a group would go with its only piece, and be made again
 }
 
 /** A group out of view keeps the height that it had, so none that changes here may stay. */
