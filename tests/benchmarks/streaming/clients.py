@@ -5,10 +5,13 @@ text, and returns when the target says that the run is over.
 """
 
 import json
+import re
+from html import unescape
 from uuid import uuid4
 
 DEFLATE = 15  # browsers always offer permessage-deflate; the server decides
 CSRF = "a" * 32  # any value will do, if the cookie and the header agree
+TAIL = re.compile('data-tail="([^"]*)"')
 
 
 async def server_sent_events(response):
@@ -81,12 +84,29 @@ class Page(Stream):
             return response.headers
 
     async def watch(self, socket, tally):
+        ending = ""  # of the last piece of text, which the next frame may use again
         while True:
             frame = await socket.receive_json()
-            pieces = frame["text"][-1] if "text" in frame else []
-            tally.feed("".join(pieces) + frame.get("html", ""), redrawn=True)
-            if 'data-part="status" data-status="completed"' in frame.get("html", ""):
+            if "fetch" in frame:
+                frame = await self.fetch()
+            html = frame.get("html", "")
+            if "text" in frame:
+                _, _, back, pieces = frame["text"]
+                if back:
+                    pieces[0] += ending[-back:]
+                ending = "".join(pieces[-1:])
+                tally.feed("".join(pieces), redrawn=True)
+            if tail := TAIL.search(html):
+                ending = unescape(tail[1])
+            tally.feed(html, redrawn=True)
+            if 'data-part="status" data-status="completed"' in html:
                 return
+
+    async def fetch(self):
+        """The run's snapshot, in place of a frame that is too large for the socket."""
+        path = f"/live/?conversation={self.conversation}&{self.cursors}"
+        async with self.http.get(path, headers=self.browser) as response:
+            return (await response.json())[-1]
 
     async def run(self, prompt, tally):
         async with self.connect() as socket:
