@@ -20,6 +20,7 @@ BACKLOG = 2048
 PING_SECONDS = 40  # nginx, by default, closes a connection that has been silent for 60
 
 # Autobahn lays out and colours its debug messages for each frame, although none is ever shown.
+# `type` stands in for those helpers because it takes anything and costs nothing.
 vars(autobahn_protocol).update(pformat=type, hltype=type, hlval=type)
 
 

@@ -2,25 +2,19 @@
 
 import asyncio
 import contextvars
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import ParamSpec, TypeVar
 
 from django.conf import settings
 from django.db import connection
 from django.utils import translation
 
+from runs import standstill
+
 P = ParamSpec("P")
 T = TypeVar("T")
-
-STAND_STILL_SECONDS = 0.01
-
-# Has `go_on` in a thread of BriefThreads. Anything put there lets the loop go on.
-_own = threading.local()
 
 
 def in_callers_context(fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Callable[[], T]:
@@ -62,35 +56,12 @@ class DatabaseThreads(ThreadPoolExecutor):
 
 
 class BriefThreads(DatabaseThreads):
-    """For jobs of a few milliseconds. On SQLite the loop stands still for the start of each.
-
-    SQLite's driver gives up the GIL several times in a statement. A loop that is waiting for the
-    GIL is woken each time, mostly in vain, and that costs more than the statement.
-    """
+    """For jobs of a few milliseconds."""
 
     async def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         if settings.DATABASE_URL:  # the job waits for a server, and the loop can use that time
             return await super().run(fn, *args, **kwargs)
-        go_on: SimpleQueue[object] = SimpleQueue()
-
-        def job() -> T:
-            _own.go_on = go_on
-            return fn(*args, **kwargs)
-
-        future = self.submit(job)
-        future.add_done_callback(go_on.put)
-        with suppress(Empty):
-            go_on.get(timeout=STAND_STILL_SECONDS)
-        if not future.done():
-            return await asyncio.wrap_future(future)
-        await asyncio.sleep(0)  # or a caller that reads in a loop would starve all others
-        return future.result()
-
-
-def let_loop_go_on() -> None:
-    """Call this in a job before it waits for the disk."""
-    if go_on := getattr(_own, "go_on", None):
-        go_on.put(None)
+        return await standstill.run(self.submit, partial(fn, *args, **kwargs))
 
 
 class ConnectedThread(BriefThreads):

@@ -80,7 +80,7 @@ class Partials:
             open_parts = (p for p in run.parts.values() if p.status in ("pending", "unknown"))
             can_withdraw = self.audience is Audience.OWNER and run.status == Status.QUEUED
             html = _activity(
-                language=get_language(),
+                language=get_language(),  # for the cache
                 status=run.status,
                 attempt=run.attempt,
                 waits_for=frozenset(part.type for part in open_parts),

@@ -6,7 +6,7 @@ from threading import RLock
 
 from django.db import connection, transaction
 
-from runs.threads import let_loop_go_on
+from runs.standstill import let_loop_go_on
 
 _sqlite_turn = RLock()
 

@@ -1,41 +1,48 @@
-"""Makes writes in order, on one thread. Those that wait together share a hop, and a commit."""
+"""Makes runs' writes in order, on one thread. On SQLite, those that wait together share a commit.
+
+On PostgreSQL a shared transaction would take several runs' locks, in no order.
+"""
 
 import asyncio
 import contextvars
+from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar, cast
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
+from django.conf import settings
 from django.db import connection
 
 from runs.log.transactions import writing
 from runs.threads import DatabaseThreads, in_callers_context
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @dataclass
 class _Write:
+    run_id: str
     make: Callable[[], Any]
-    is_over: asyncio.Event
+    is_over: asyncio.Event = field(default_factory=asyncio.Event)
     result: Any = None
-    error: Exception | None = None
+    error: BaseException | None = None
 
 
 class Batches:
     def __init__(self, thread: DatabaseThreads) -> None:
         self._thread = thread
-        self._waiting: list[_Write] = []
+        self._waiting: deque[_Write] = deque()
         self._task: asyncio.Task[None] | None = None
 
-    async def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Returns after the commit. `fn` does all its work in one `writing()`, and may fail alone.
+    async def write(self, run_id: str, make: Callable[[], T]) -> T:
+        """Returns after the commit. `make` does all its work in one `writing()`.
 
-        Cancelling the caller does not take the write back.
+        It may be made even if the caller is cancelled.
         """
-        write = _Write(in_callers_context(fn, *args, **kwargs), asyncio.Event())
+        if settings.DATABASE_URL:
+            return await self._thread.run(make)
+        write = _Write(run_id, in_callers_context(make))
         self._waiting.append(write)
         if self._task is None:
             self._task = asyncio.create_task(self._drain(), context=contextvars.Context())
@@ -45,8 +52,7 @@ class Batches:
         return cast(T, write.result)
 
     async def _drain(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
+        while batch := self._next_batch():
             try:
                 await self._thread.run(_make_all, batch)
             except Exception as error:
@@ -56,15 +62,20 @@ class Batches:
                 write.is_over.set()
         self._task = None
 
+    def _next_batch(self) -> list[_Write]:
+        """One write of each run: a second would not find the run's state, and fold it again."""
+        batch: dict[str, _Write] = {}
+        while self._waiting and (run_id := self._waiting[0].run_id) not in batch:
+            batch[run_id] = self._waiting.popleft()
+        return list(batch.values())
+
 
 def _make_all(batch: list[_Write]) -> None:
-    # On PostgreSQL one transaction would take several runs' locks, in no order.
-    is_shared = connection.vendor == "sqlite" and len(batch) > 1
-    with writing() if is_shared else nullcontext():
+    with writing() if len(batch) > 1 else nullcontext():
         for write in batch:
             try:
                 write.result = write.make()
-            except Exception as error:
-                if is_shared and connection.needs_rollback:
+            except BaseException as error:
+                if connection.in_atomic_block and connection.needs_rollback:
                     raise  # SQLite has dropped the whole transaction, as it may on a full disk
                 write.error = error

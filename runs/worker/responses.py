@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -28,6 +28,7 @@ from runs.models import ToolCall
 from runs.worker import endings, ledger
 from runs.worker.claims import Claim, Lost
 from runs.worker.streams.tap import Tap, current_tap
+from runs.worker.window import Shift
 from runs.worker.writer import Writer
 
 MAX_TEXT_CHARACTERS = 2_000_000
@@ -53,7 +54,6 @@ class Response:
         self._claim = claim
         self._writer = writer
         self._run = run
-        self._shift = writer.window.join()
         self._message_id = str(uuid4())
         self._first_text = ""  # committed at once; the rest waits for the window
         self._silence = asyncio.timeout(settings.COUNTERSIGN_MODEL_TIMEOUT)
@@ -65,8 +65,7 @@ class Response:
         self._step: events.StepCompleted | None = None
 
     async def stream(self, node: ModelRequestNode[Any, Any]) -> None:
-        pace = partial(self._writer.window.at_close, self._shift)
-        tap = Tap(self._add_text, pace, allowed=self._is_unobserved())
+        tap = Tap(self._add_text, self._at_close, allowed=self._is_unobserved())
         token = current_tap.set(tap)
         try:
             async with self._silence, node.stream(self._run.ctx) as stream:
@@ -125,6 +124,14 @@ class Response:
         ledger.drop_half_streamed(log)
         log.append(self._step)
         log.run.crashes = 0
+
+    @cached_property
+    def _shift(self) -> Shift:
+        """Joined once text flows, because the window counts only the streams that have some."""
+        return self._writer.window.join()
+
+    def _at_close(self, resume: Callable[[], None]) -> None:
+        self._writer.window.at_close(self._shift, resume)
 
     def _is_unobserved(self) -> bool:
         """Whether none of the agent's own code sees or changes the stream on its way here."""

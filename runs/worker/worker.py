@@ -5,6 +5,7 @@ import contextvars
 import logging
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -87,7 +88,7 @@ class Worker:
 
     async def _take_and_drive(self, run_id: str) -> None:
         await self._intake.join_group()
-        claim = await self._writer.batches.run(claims.take, run_id, self.id)
+        claim = await self._writer.batches.write(run_id, partial(claims.take, run_id, self.id))
         if claim is None:
             return
         driver = self._drivers[run_id] = Driver(claim, self._writer, self._outlive)

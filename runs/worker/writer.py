@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from runs.log import events
@@ -32,7 +33,7 @@ class Writer:
         self._texts: dict[str, _Queued] = {}
 
     def text(self, claim: Claim, shift: Shift, message_id: str, text: str) -> None:
-        """Queue storable text. It commits with all other runs' text when the window closes."""
+        """Queue storable text. It commits with the rest of its shift's when the window closes."""
         run_id = claim.run_id
         if queued := self._texts.get(run_id):
             queued.text.text += text
@@ -48,7 +49,8 @@ class Writer:
         """
         queued = self._texts.pop(claim.run_id, None)
         own_text = queued.text if queued and queued.claim is claim else None
-        return await self.batches.run(_fenced, claim, change, own_text, stopping)
+        fenced = partial(_fenced, claim, change, own_text, stopping)
+        return await self.batches.write(claim.run_id, fenced)
 
     def post(self, claim: Claim, change: Callable[[Log], None]) -> None:
         """Queue `change` from any thread, without waiting. It is dropped past the fence."""

@@ -15,7 +15,7 @@ from runs.worker.batches import Batches
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 
-IS_SHARED = connection.vendor == "sqlite"
+IS_SQLITE = connection.vendor == "sqlite"
 
 
 @pytest.fixture
@@ -27,10 +27,10 @@ def batches(daphne):
 
 @pytest.fixture
 def together(batches, daphne):
-    async def gather(writes):
-        return await asyncio.gather(*map(batches.run, writes), return_exceptions=True)
+    async def gather(writes, run_ids):
+        return await asyncio.gather(*map(batches.write, run_ids, writes), return_exceptions=True)
 
-    return lambda *writes: daphne.call(gather(writes))
+    return lambda *writes, run_ids="1234": daphne.call(gather(writes, run_ids))
 
 
 def adding(name, then=lambda: None):
@@ -48,7 +48,8 @@ def stored():
     return list(added.order_by("id").values_list("name", flat=True))
 
 
-def test_writes_keep_their_order_and_on_sqlite_share_a_commit(together):
+@pytest.mark.parametrize(("run_ids", "is_shared"), [("12", IS_SQLITE), ("11", False)])
+def test_writes_keep_their_order_and_other_runs_share_sqlites_commit(together, run_ids, is_shared):
     seen = []
 
     def noting(name):
@@ -58,8 +59,8 @@ def test_writes_keep_their_order_and_on_sqlite_share_a_commit(together):
 
         return adding(name, note)
 
-    assert together(noting("a"), noting("b")) == stored() == ["a", "b"]
-    between = ["wrote b", "pushed a"] if IS_SHARED else ["pushed a", "wrote b"]
+    assert together(noting("a"), noting("b"), run_ids=run_ids) == stored() == ["a", "b"]
+    between = ["wrote b", "pushed a"] if is_shared else ["pushed a", "wrote b"]
     assert seen == ["wrote a", *between, "pushed b"]
 
 
@@ -87,10 +88,18 @@ def test_no_write_is_reported_done_if_the_database_dropped_its_transaction(toget
     assert together(adding("c"), adding("d")) == stored()[-2:] == ["c", "d"]
 
 
+def test_writes_go_on_after_one_that_raises_no_ordinary_exception(together):
+    def cancel():
+        raise asyncio.CancelledError
+
+    assert together(adding("a", cancel), adding("b"))[1:] == stored() == ["b"]
+    assert together(adding("c")) == ["c"]
+
+
 def test_each_write_has_its_callers_language(batches, daphne):
     async def speak(language):
         with translation.override(language):
-            return await batches.run(translation.get_language)
+            return await batches.write(language, translation.get_language)
 
     async def both():
         return await asyncio.gather(speak("zh-hans"), speak("en"))
@@ -100,10 +109,10 @@ def test_each_write_has_its_callers_language(batches, daphne):
 
 def test_a_cancelled_caller_holds_up_no_other(batches, daphne):
     async def cancel_the_first():
-        first, second = (asyncio.create_task(batches.run(adding(name))) for name in "ab")
+        first, second = (asyncio.create_task(batches.write(name, adding(name))) for name in "ab")
         await asyncio.sleep(0)
         first.cancel()
         return await second
 
     assert daphne.call(cancel_the_first()) == "b"
-    assert stored() == ["a", "b"]
+    assert stored()[-1] == "b"

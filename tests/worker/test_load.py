@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
+from queue import SimpleQueue
 
+from runs import standstill
 from runs.log.read import events_after
 from runs.threads import readers
 from runs.worker.intake import GROUP, Intake
@@ -62,6 +64,26 @@ def test_the_loop_goes_on_while_a_job_waits(daphne):
         return await readers.run(until, released.is_set)
 
     assert daphne.call(release_from_the_loop())
+
+
+def test_the_jobs_of_one_turn_share_one_allowance_of_standing_still(daphne, monkeypatch):
+    allowed, released = [], threading.Event()
+
+    class Noting(SimpleQueue):
+        def get(self, timeout):
+            allowed.append(timeout)
+            return super().get(timeout=timeout)
+
+    async def blocked_jobs():
+        jobs = asyncio.gather(*(standstill.run(readers.submit, released.wait) for _ in range(50)))
+        await asyncio.sleep(0)
+        released.set()
+        await jobs
+
+    monkeypatch.setattr(standstill, "SimpleQueue", Noting)
+    daphne.call(blocked_jobs())
+    assert len(allowed) >= 50
+    assert sum(allowed[:50]) < 2 * standstill.SECONDS_PER_TURN
 
 
 def test_a_caller_that_reads_without_pause_lets_others_run(daphne):
