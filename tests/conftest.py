@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 from textwrap import dedent
@@ -31,6 +32,10 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 PASSWORD = "correct horse battery staple"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all that has been imported
 
 
 def _person(name, role=None):

@@ -21,7 +21,8 @@ NETWORK_NOISE = (
 
 
 def launch(playwright):
-    for name in ("chromium", "chromium-browser", "google-chrome"):
+    # The headless shell draws no address bar, which costs the others a second for each window.
+    for name in ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"):
         if path := shutil.which(name):
             return playwright.chromium.launch(executable_path=path)
     raise RuntimeError("The browser tests need Chromium or Chrome on PATH.")
