@@ -1,6 +1,6 @@
 """Makes runs' writes in order, on one thread. On SQLite, those that wait together share a commit.
 
-On PostgreSQL a shared transaction would take several runs' locks, in no order.
+They wait here and not in the thread's queue, so that a window's text need not wait behind them.
 """
 
 import asyncio
@@ -38,10 +38,8 @@ class Batches:
     async def write(self, run_id: str, make: Callable[[], T]) -> T:
         """Returns after the commit. `make` does all its work in one `writing()`.
 
-        It may be made even if the caller is cancelled.
+        Cancelling the caller does not take the write back.
         """
-        if settings.DATABASE_URL:
-            return await self._thread.run(make)
         write = _Write(run_id, in_callers_context(make))
         self._waiting.append(write)
         if self._task is None:
@@ -67,6 +65,8 @@ class Batches:
         batch: dict[str, _Write] = {}
         while self._waiting and (run_id := self._waiting[0].run_id) not in batch:
             batch[run_id] = self._waiting.popleft()
+            if settings.DATABASE_URL:  # a shared transaction would lock several runs, in no order
+                break
         return list(batch.values())
 
 
