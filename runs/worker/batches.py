@@ -19,6 +19,8 @@ from runs.threads import DatabaseThreads, in_callers_context
 
 T = TypeVar("T")
 
+AHEAD_OF_TEXT = 3  # single writes in the thread's queue; with fewer, it would idle between them
+
 
 @dataclass
 class _Write:
@@ -33,13 +35,17 @@ class Batches:
     def __init__(self, thread: DatabaseThreads) -> None:
         self._thread = thread
         self._waiting: deque[_Write] = deque()
+        self._room = asyncio.Semaphore(AHEAD_OF_TEXT)
         self._task: asyncio.Task[None] | None = None
 
     async def write(self, run_id: str, make: Callable[[], T]) -> T:
         """Returns after the commit. `make` does all its work in one `writing()`.
 
-        Cancelling the caller does not take the write back.
+        It may be made even if the caller is cancelled.
         """
+        if settings.DATABASE_URL:  # a shared transaction would lock several runs, in no order
+            async with self._room:
+                return await self._thread.run(make)
         write = _Write(run_id, in_callers_context(make))
         self._waiting.append(write)
         if self._task is None:
@@ -65,8 +71,6 @@ class Batches:
         batch: dict[str, _Write] = {}
         while self._waiting and (run_id := self._waiting[0].run_id) not in batch:
             batch[run_id] = self._waiting.popleft()
-            if settings.DATABASE_URL:  # a shared transaction would lock several runs, in no order
-                break
         return list(batch.values())
 
 
